@@ -34,9 +34,15 @@ _DAMAGE = (
 
 
 def save_model(path: str | os.PathLike[str], method: str, fitted: Fitted) -> None:
-    """Write the file whole or not at all. It may replace an earlier model, and nothing else."""
-    if Path(path).exists() and not _is_model(Path(path)):
-        raise InputError(f"{path} exists and is not a suction model. Move it, or choose another --out.")
+    """Write the file whole or not at all. It replaces only a model that matches its own checksum."""
+    if Path(path).exists():
+        try:
+            _verified(Path(path))
+        except (InputError, OSError, *_DAMAGE):
+            raise InputError(
+                f"{path} exists and is not a suction model as this version writes it. "
+                "Move it, or choose another --out."
+            ) from None
     model, arrays = fitted.stored()
     header = {"kind": KIND, "format_version": FORMAT_VERSION, "written_by": __version__, "method": method}
     header |= {"model": model, "sha256": _checksum(json.loads(json.dumps(model)), arrays)}
@@ -51,19 +57,7 @@ def load_model(path: str | os.PathLike[str] | None = None) -> tuple[str, Fitted]
     """The method's name and the model; without a path, the bundled one."""
     path = BUNDLED if path is None else Path(path)
     try:
-        with zipfile.ZipFile(path) as archive:
-            header = _header(archive)
-            if header["format_version"] > FORMAT_VERSION or header["method"] not in METHODS:
-                raise InputError(
-                    f"{path} was written by soilresponse {header['written_by']} in a format that "
-                    f"{__version__} does not know. Upgrade soilresponse, or fit the model again."
-                )
-            arrays = {
-                name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
-                for name in set(archive.namelist()) - {HEADER}
-            }
-        if _checksum(header["model"], arrays) != header["sha256"]:
-            raise ValueError("the checksum differs")
+        header, arrays = _verified(path)
         return header["method"], method_class(header["method"]).restored(header["model"], arrays)
     except InputError:
         raise
@@ -77,6 +71,23 @@ def load_model(path: str | os.PathLike[str] | None = None) -> tuple[str, Fitted]
         ) from error
 
 
+def _verified(path: Path) -> tuple[Header, Arrays]:
+    with zipfile.ZipFile(path) as archive:
+        header = _header(archive)
+        if header["format_version"] > FORMAT_VERSION or header["method"] not in METHODS:
+            raise InputError(
+                f"{path} was written by soilresponse {header['written_by']} in a format that "
+                f"{__version__} does not know. Upgrade soilresponse, or fit the model again."
+            )
+        arrays = {
+            name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
+            for name in set(archive.namelist()) - {HEADER}
+        }
+    if _checksum(header["model"], arrays) != header["sha256"]:
+        raise ValueError("the checksum differs")
+    return header, arrays
+
+
 def _header(archive: zipfile.ZipFile) -> Header:
     if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
         raise ValueError("too large")
@@ -84,14 +95,6 @@ def _header(archive: zipfile.ZipFile) -> Header:
     if header["kind"] != KIND:
         raise ValueError("another kind of file")
     return header
-
-
-def _is_model(path: Path) -> bool:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return bool(_header(archive))
-    except (OSError, *_DAMAGE):
-        return False
 
 
 def _checksum(model: Header, arrays: Arrays) -> str:
