@@ -1,20 +1,25 @@
 """Runs on real Dask processes, on loopback only, that are killed along the way."""
 
 import json
+import stat
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from http.client import HTTPConnection
+from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 import xarray as xr
-from distributed import Client
+from distributed import Client, Security
 
 import soilresponse as sr
 from soilresponse.demo.satellite import as_retrieved, true_cube
+from soilresponse.grid.cluster import Cluster
+from soilresponse.grid.progress import Progress
 from soilresponse.grid.store import open_maps
 
 OPTIONS = {"event": 2018, "chunk": 4, "progress": False}
@@ -112,6 +117,34 @@ def test_a_killed_run_resumes_with_its_own_options_only(cube, undisturbed, tmp_p
         xr.testing.assert_equal(sr.grid_resilience(cube, out, workers=1, **OPTIONS).maps, undisturbed)
     assert next(said for said in stages if said[0] == "Judging pixels")[1:] == (len(kept), TILES)
     assert not list(tmp_path.glob("*.unfinished"))
+
+
+def test_local_workers_serve_their_own_run_only():
+    with Cluster(Progress(False), workers=2) as cluster:
+        assert list(cluster.map(abs, [-1, -2], "Testing")) == [1, 2]
+        client = cluster._client
+        client.wait_for_workers(2, timeout=300)
+        scheduler = client.scheduler_info()
+        servers = [scheduler, *scheduler["workers"].values()]
+        assert all(address.startswith("tls://127.0.0.1:") for address in scheduler["workers"])
+
+        address, stranger = scheduler["address"], Security.temporary()
+        stranger.tls_ca_file = client.security.tls_ca_file  # it trusts the run, which does not trust it
+        for target, security in ((address.replace("tls:", "tcp:"), None), (address, stranger)):
+            with pytest.raises(OSError):
+                Client(target, security=security, timeout=2, set_as_default=False)
+        Client(address, security=client.security, set_as_default=False).close()
+
+        for server in servers:
+            web = HTTPConnection("127.0.0.1", server["services"]["dashboard"], timeout=30)
+            web.request("GET", "/sitemap.json")
+            assert json.load(web.getresponse()) == {"paths": ["/sitemap.json"]}
+            web.close()
+
+        assert not any("BEGIN" in " ".join(process.args) for process in cluster._processes)
+        scratch = Path(servers[1]["local_directory"]).parents[1]
+        assert stat.S_IMODE(scratch.stat().st_mode) == 0o700
+    assert not scratch.exists()
 
 
 def test_two_runs_cannot_write_the_same_maps(cube, tmp_path, monkeypatch):

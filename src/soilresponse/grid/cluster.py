@@ -4,6 +4,7 @@ import logging
 import os
 import subprocess
 import sys
+import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
@@ -27,13 +28,16 @@ AHEAD = 1000  # tasks handed to the scheduler at a time
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # A tile keeps Python busy, and looking at its stack a hundred times a second slows it down.
 SETTINGS = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.limit": "1h"}
+# Dask always opens HTTP ports, which ask for no credentials. Without routes they serve nothing.
+NO_PAGES: dict[str, list[str]] = {f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")}
 
 
 class Cluster(ExitStack):
     """Workers, started when a stage first has more than one task.
 
     Local workers are programs of their own. Unlike those of `multiprocessing` they do not import the
-    calling script, so it needs no `__main__` guard.
+    calling script, so it needs no `__main__` guard. They accept only this run's TLS credentials, which they
+    get through their environment: unlike a command line, other users cannot read that.
     """
 
     def __init__(self, progress: Progress, scheduler: Any = None, workers: int | None = None) -> None:
@@ -103,13 +107,19 @@ class Cluster(ExitStack):
             ) from error
 
     def _start(self, count: int) -> Any:
-        from distributed import Client, LocalCluster
+        from distributed import Client, LocalCluster, Security
 
-        self.enter_context(dask.config.set(SETTINGS))
+        security = Security.temporary()
+        scratch = self.enter_context(
+            tempfile.TemporaryDirectory()
+        )  # workers import from it, so it is private
+        settings = SETTINGS | NO_PAGES | {"temporary-directory": scratch}
+        self.enter_context(dask.config.set(settings))
         local = self.enter_context(
             LocalCluster(
                 n_workers=0,
                 host="127.0.0.1",
+                security=security,
                 dashboard_address="127.0.0.1:0",
                 scheduler_kwargs={"dashboard": False},
                 silence_logs=logging.CRITICAL,
@@ -119,14 +129,21 @@ class Cluster(ExitStack):
         command += ["--host=127.0.0.1", "--dashboard-address=127.0.0.1:0", "--no-dashboard", "--no-nanny"]
         command += ["--nthreads=1", "--memory-limit=0", f"--death-timeout={PATIENCE_S}"]
         environment = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+        settings |= {
+            "distributed.comm.require-encryption": True,
+            "distributed.comm.tls.ca-file": security.tls_ca_file,
+            "distributed.comm.tls.worker.cert": security.tls_worker_cert,
+            "distributed.comm.tls.worker.key": security.tls_worker_key,
+        }
         environment |= {
-            f"DASK_{key.upper().replace('.', '__')}": str(value) for key, value in SETTINGS.items()
+            f"DASK_{key.upper().replace('.', '__').replace('-', '_')}": repr(value)
+            for key, value in settings.items()
         }
         for _ in range(count):  # a worker's errors come back through Dask, so its own log can go
             process = subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL)
             self._processes.append(self.enter_context(process))
             self.callback(process.kill)
-        return self.enter_context(Client(local, set_as_default=False))
+        return self.enter_context(Client(local, security=security, set_as_default=False))
 
 
 def _call(task: Task, work: Callable[[Task], Outcome]) -> Outcome:
