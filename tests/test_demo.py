@@ -20,8 +20,10 @@ def test_a_second_demo_replaces_the_first_unless_its_input_was_edited(demo, tmp_
     demo.save(tmp_path)
     demo.save(tmp_path, report=False)
     assert not list(tmp_path.rglob("*.html"))
+    with pytest.raises(sr.InputError, match="No records"):  # simulated sites never join a user's own
+        sr.read(tmp_path)
     (tmp_path / "input/network.toml").write_text("mine", encoding="utf-8")
-    with pytest.raises(sr.InputError, match="was edited"):
+    with pytest.raises(sr.InputError, match=r"network\.toml.*changed since"):
         demo.save(tmp_path)
     assert (tmp_path / "input/network.toml").read_text(encoding="utf-8") == "mine"
 

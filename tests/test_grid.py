@@ -1,6 +1,7 @@
 """The three analyses over a grid: what they find, and what they write."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,7 @@ import soilresponse as sr
 from soilresponse.api.grid import Maps
 from soilresponse.demo.satellite import as_retrieved, true_cube
 from soilresponse.demo.simulate import random_network
+from soilresponse.grid.files import list_sources
 from soilresponse.grid.shared_step import REGIONS, shared_steps
 from soilresponse.grid.store import open_maps
 from soilresponse.periods import parse_span
@@ -265,6 +267,58 @@ def test_nothing_of_the_users_is_replaced(corner, tmp_path, command):
         done = command("grid", "resilience", tmp_path / "cube.nc", "--out", tmp_path / out, "--overwrite")
         assert (done.status, "another --out" in done.err) == (2, True), done.err
     assert contents() == before
+
+
+@pytest.mark.parametrize(
+    ("name", "part"),
+    [("m.zarr", "m.zarr/drift/.zattrs"), ("m.zarr", "m.zarr/report.html"), ("m.nc", "m.report.html")],
+)
+@pytest.mark.parametrize("by_0_2_0", [False, True])
+def test_overwrite_replaces_maps_only_while_they_are_unchanged(corner, tmp_path, name, part, by_0_2_0):
+    def run():
+        sr.grid_resilience(corner, tmp_path / name, overwrite=True, **QUIET)
+        (file,) = tmp_path.rglob("*run.json")
+        if by_0_2_0:  # its record has names alone, and lists itself
+            record = json.loads(file.read_bytes())
+            del record["checksums"], record["record_checksum"]
+            file.write_text(json.dumps(record | {"outputs": [*record["outputs"], file.name]}))
+        return file.stat().st_mtime
+
+    run()
+    later = run() + 1
+    (tmp_path / part).write_text("{}")
+    os.utime(tmp_path / part, (later, later))
+    with pytest.raises(sr.InputError, match=r"(drift|report\.html): .*changed since"):
+        run()
+    assert (tmp_path / part).read_text() == "{}"
+
+
+@pytest.mark.parametrize("name", ["m.run.json", "m.report.html", "m.nc"])
+def test_a_run_follows_a_crash_among_the_companions(corner, tmp_path, monkeypatch, name):
+    run, replace = partial(sr.grid_resilience, corner, tmp_path / "m.nc", **QUIET), Path.replace
+    run()
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Path, "replace", lambda a, b: sys.exit() if b == tmp_path / name else replace(a, b))
+        run(event=2018, overwrite=True)
+    run(event=2018)
+    assert {path.name for path in tmp_path.iterdir()} == {"m.nc", "m.report.html", "m.run.json"}
+
+
+def test_maps_among_the_inputs_hide_only_themselves(corner, tmp_path):
+    mine = [tmp_path / name for name in ("a.unfinished/a.nc", "maps.nc", "maps.zarr/b.nc")]
+    for name in ("maps.nc", "maps.zarr", "other.nc"):
+        sr.grid_resilience(corner, tmp_path / name, report=False, **QUIET).maps.close()
+    for path in mine:
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(b"mine")
+    assert list_sources([tmp_path]) == mine
+
+
+def test_maps_do_not_tell_where_their_inputs_lie(corner, tmp_path):
+    corner.to_netcdf(tmp_path / "cube.nc")
+    result = sr.grid_resilience(tmp_path / "cube.nc", tmp_path / "m", weather=tmp_path / "cube.nc", **QUIET)
+    texts = [(tmp_path / "m" / name).read_text() for name in ("run.json", "report.html", ".zmetadata")]
+    assert not any(tmp_path.name in text for text in (*texts, *result.table["reason"]))
 
 
 def test_maps_that_lost_a_part_do_not_pass_for_whole(corner, tmp_path):

@@ -14,7 +14,7 @@ from soilresponse.api.inputs import Data, read
 from soilresponse.api.result import named, require_water_content
 from soilresponse.compiled import side_by_side
 from soilresponse.errors import SiteDeclined
-from soilresponse.io.output import write_table
+from soilresponse.io.output import Run, write_table
 from soilresponse.quality.flags import clean
 from soilresponse.records import Site, percent_unit, to_sites
 from soilresponse.response.fill import SOURCES, Filled, fill_site
@@ -28,7 +28,7 @@ class Filling:
     """Each site's water content on every day with a reading or weather."""
 
     sites: Mapping[str, tuple[Site, Filled]]
-    inputs: tuple[str, ...] = ()
+    run: Run
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -75,7 +75,7 @@ class Filling:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the table as one CSV file."""
-        write_table(path, self._table(), self.inputs)
+        write_table(path, self._table(), self.run)
 
     def __repr__(self) -> str:
         return f"Filling\n{self.summary}"
@@ -98,4 +98,4 @@ def fill(data: Data, *, check: bool = True) -> Filling:
             return site, Filled(site.theta, site.theta, site.theta, measured, reason=str(reason))
 
     sites = {site.name: (site, filled) for site, filled in side_by_side(one, to_sites(records))}
-    return Filling(sites, records.attrs["inputs"])
+    return Filling(sites, Run.on(records, "fill", {"check": check}))

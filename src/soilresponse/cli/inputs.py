@@ -92,10 +92,9 @@ reads_records = takes_options(_read)
 def read(records: "xr.Dataset", out: OutFile) -> None:
     """Write the records as they were understood: one row for each site and day, before any checks."""
     from soilresponse.io.datasets import plain_table
-    from soilresponse.io.output import write_table
-    from soilresponse.records import NUMBERS, TEXTS, UNITS
+    from soilresponse.io.output import Run, write_table
 
-    write_table(out, plain_table(records), records.attrs["inputs"], kin=(*UNITS, *NUMBERS, *TEXTS))
+    write_table(out, plain_table(records), Run.on(records, "read", {}))
 
 
 def init(

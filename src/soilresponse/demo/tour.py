@@ -4,7 +4,6 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +16,8 @@ from soilresponse.api.resilience import Resilience, assess_resilience
 from soilresponse.api.suction import SuctionModel, SuctionResult
 from soilresponse.demo.network import DROUGHT, NEW_SENSORS, REFERENCE, input_files, lysimeters
 from soilresponse.demo.simulate import Simulated
-from soilresponse.errors import InputError
 from soilresponse.io.network import FILE_NAME
-from soilresponse.io.output import Content, Run, earlier_run, write_file, write_folder
+from soilresponse.io.output import Content, Run, write_file, write_folder
 from soilresponse.report.page import Block, Columns, Facts, Heading, Links, Note, Table, labelled, render
 from soilresponse.report.resilience import TONES
 from soilresponse.suction.trafficability import Machine
@@ -91,7 +89,6 @@ class Demo:
 
     def save(self, folder: str | os.PathLike[str], *, report: bool = True) -> None:
         """Write the input files, each analysis in a folder of its own, and the comparison."""
-        _spare_edited_inputs(Path(folder))
         files: dict[str, Content] = dict(self.inputs)
         files |= {"verdicts.csv": self.verdicts, "suction_scores.csv": self.suction_scores}
         results = (self.default, self.published, self.suction, self.traffic)
@@ -102,8 +99,7 @@ class Demo:
         if report:
             intro = "Two climates, three soils, ten years and a drought, with a known truth."
             files["report.html"] = labelled(render("soilresponse demo", intro, self._blocks()), SIMULATED)
-        checksums = {name: sha256(content).hexdigest() for name, content in self.inputs.items()}
-        write_folder(folder, files, Run("demo", {"input_checksums": checksums}, seed=self.seed))
+        write_folder(folder, files, Run("demo", seed=self.seed))
 
     def _blocks(self) -> Iterator[Block]:
         yield Links(FILES)
@@ -128,13 +124,6 @@ class Demo:
             "10 kPa and should never be cleared for driving; dry ones have 20 kPa or more."
         )
         yield Table(self.suction_scores, columns, caption=caption, digits=".1f")
-
-
-def _spare_edited_inputs(folder: Path) -> None:
-    """People start their own network by editing the demo's files; a second demo must not undo that."""
-    for name, checksum in earlier_run(folder).get("options", {}).get("input_checksums", {}).items():
-        if (folder / name).is_file() and sha256((folder / name).read_bytes()).hexdigest() != checksum:
-            raise InputError(f"{folder / name} was edited and would be overwritten. Choose another --out.")
 
 
 def run_demo(seed: int = 0, progress: Callable[[str], None] = lambda _: None) -> Demo:

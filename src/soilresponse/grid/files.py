@@ -1,7 +1,6 @@
 """Finding NetCDF, HDF5 and Zarr inputs, opening them, and listing what each holds."""
 
 import hashlib
-import json
 import os
 import re
 import threading
@@ -21,14 +20,14 @@ from dask.base import tokenize
 from soilresponse.errors import InputError
 from soilresponse.grid.geometry import Grid
 from soilresponse.grid.products import Field, Unit, recognise, unit_of
-from soilresponse.io.output import RUN_FILE
+from soilresponse.io.ownership import RUN_FILE, Record
 from soilresponse.records import Dates
 
 Source: TypeAlias = Path | xr.Dataset
 
 SUFFIXES = (".nc", ".nc4", ".h5", ".hdf5", ".he5")
 RESULT_MARK = "soilresponse_store_version"  # the attribute by which our own maps are known
-UNFINISHED = ".unfinished"
+UNFINISHED, STATE_FILE = ".unfinished", "unfinished.json"  # a run's work folder, and the file that marks it
 DATE_IN_NAME = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.]?(\d\d)[-_.]?(\d\d)(?:T?([01]\d|2[0-3])([0-5]\d))?")
 _NETCDF = threading.RLock()  # the netCDF library must not run in two threads of a worker at once
 
@@ -80,27 +79,22 @@ def list_sources(given: Sequence[str | os.PathLike[str] | xr.Dataset]) -> list[S
 
 
 def _within(folder: Path) -> Iterator[Path]:
-    if is_zarr(folder):
-        if not written(folder):  # our maps may lie in the folder that they were made from
-            yield folder
+    """The files and stores below a folder. Our maps may lie among their inputs, and hide only themselves."""
+    if is_zarr(folder) and not record_of(folder).proves(folder / ".zattrs"):
+        yield folder
         return
     for path in sorted(folder.iterdir()):
-        if path.name.startswith(".") or path.suffix == UNFINISHED:
+        if path.name.startswith(".") or (path.suffix == UNFINISHED and (path / STATE_FILE).exists()):
             continue
         if path.is_dir():
             yield from _within(path)
-        elif path.suffix.lower() in SUFFIXES and not written(path):
+        elif path.suffix.lower() in SUFFIXES and not record_of(path).proves(path):
             yield path
 
 
-def written(store: Path) -> set[Path]:
-    """What a run wrote in or beside these maps, by its own record; nothing if they are not a run's."""
-    record = companion(store, RUN_FILE)
-    try:
-        paths = {record.parent / name for name in json.loads(record.read_bytes())["outputs"]}
-    except (OSError, ValueError, LookupError, TypeError):
-        return set()
-    return paths if paths & {store, store / ".zgroup"} else set()
+def record_of(store: Path) -> Record:
+    """What a run wrote in or beside these maps."""
+    return Record(companion(store, RUN_FILE))
 
 
 def companion(store: Path, name: str) -> Path:

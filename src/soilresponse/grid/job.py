@@ -14,7 +14,7 @@ import xarray as xr
 from soilresponse.errors import InputError
 from soilresponse.grid.cluster import Cluster
 from soilresponse.grid.cube import Cube
-from soilresponse.grid.files import Source, companion, fingerprint, written
+from soilresponse.grid.files import Source, companion, fingerprint
 from soilresponse.grid.geometry import Tile
 from soilresponse.grid.mapping import Analysis, Tiles
 from soilresponse.grid.progress import Progress
@@ -84,7 +84,7 @@ def run_job(
             shown.note(f"{out} already holds these maps.")
             maps = open_maps(path)
             if report and not companion(path, REPORT_FILE).exists():
-                store.add(path, {REPORT_FILE: pages.page(maps)}, written(path))
+                store.add_report(pages.page(maps))
             return maps
         with Cluster(shown, scheduler, workers) as cluster:
             cube = Cube.of(find_layers(soil, weather, reading, cluster), reading)

@@ -3,9 +3,10 @@
 import hashlib
 import io
 import json
+import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,14 +17,23 @@ from filelock import FileLock, Timeout
 
 from soilresponse import __version__
 from soilresponse.errors import InputError
-from soilresponse.grid.files import RESULT_MARK, SUFFIXES, UNFINISHED, companion, is_zarr, written
-from soilresponse.io.output import RUN_FILE, Content, Run, write_file
+from soilresponse.grid.files import (
+    RESULT_MARK,
+    STATE_FILE,
+    SUFFIXES,
+    UNFINISHED,
+    companion,
+    is_zarr,
+    record_of,
+)
+from soilresponse.io.output import Content, Run, write_file
+from soilresponse.io.ownership import FINDER_FILE, RUN_FILE, Record, checksum, refuse
 
 FORMAT_VERSION = 1
 IDENTITY = "soilresponse_identity"  # the attribute that says which inputs and options gave the maps
-STATE_FILE = "unfinished.json"
 REPORT_FILE, COMPARISON_FILE = "report.html", "comparison.csv"
 COMPANIONS = (RUN_FILE, REPORT_FILE, COMPARISON_FILE)
+WORK_NAMES = re.compile(r"\.lock|\.unfinished-.*|\.DS_Store|unfinished\.json|[0-9a-f]{16}")
 OTHER_FORMATS = (".tif", ".tiff", ".csv", ".png", ".html", ".gpkg")
 
 
@@ -77,8 +87,7 @@ class Store:
                 raise InputError(
                     f"{self.out} cannot be the maps. Choose another --out: NAME.zarr or NAME.nc."
                 )
-            if not (self.work / STATE_FILE).exists():
-                _spare(p for p in self.work.glob("*") if not p.name.startswith((".lock", UNFINISHED)))
+            refuse(path for path in self.work.glob("*") if not WORK_NAMES.fullmatch(path.name))
             self.work.mkdir(parents=True, exist_ok=True)
             with FileLock(self.work / ".lock", timeout=0):
                 try:
@@ -113,23 +122,34 @@ class Store:
 
     def _earlier(self) -> str:
         """The identity of the maps at `out`, if any. Refuses to go on where anything else would be lost."""
-        ours = written(self.out)
-        present = {companion(self.out, name) for name in COMPANIONS} | {*self.out.glob("*"), self.out}
-        present = {path for path in present if path.exists() and path.name != ".DS_Store"}
-        present -= {self.out} if self.out.is_dir() else set()
-        if self.overwrite or not ours or not self.out.exists():
-            _spare(present - ours)
-        if not ours or not self.out.exists():
+        record = record_of(self.out)
+        has_maps = self.out.exists() and self._is_listed(record)
+        if self.overwrite or not has_maps:
+            self._require_own(record)
+        if not has_maps:
             return ""
         try:
             with open_maps(self.out) as maps:
                 identity = str(maps.attrs[IDENTITY])
         except InputError as error:
             raise InputError(f"{error} Choose another --out.") from None
-        lost = ours - present - {companion(self.out, REPORT_FILE)}
+        lost = {path for path in record.outputs if not path.exists()} - {companion(self.out, REPORT_FILE)}
         if lost and not self.overwrite:
             raise InputError(f"{min(lost)} is missing. Choose another --out, or give --overwrite.")
         return identity
+
+    def _is_listed(self, record: Record) -> bool:
+        """Whether the record is about these maps, and not another run's in the same place."""
+        return bool(record.outputs & {self.out, self.out / ".zgroup"})
+
+    def _require_own(self, record: Record) -> None:
+        """Stop unless all that new maps would replace is as an earlier run wrote it."""
+        paths = {companion(self.out, name) for name in COMPANIONS}
+        paths |= set(self.out.iterdir()) if self.out.is_dir() else {self.out}
+        paths = {path for path in paths if path.exists() and path.name != FINDER_FILE}
+        if not self._is_listed(record):
+            refuse(paths)
+        record.require_own(paths, self.run.inputs, {})
 
     def _refusal(self, what: str, earlier: str) -> InputError:
         ours, theirs = json.loads(self.identity), {}
@@ -147,33 +167,43 @@ class Store:
     def publish(self, maps: xr.Dataset, files: Mapping[str, Content]) -> None:
         """Write the maps with their report and tables, and only then give them their name."""
         maps = maps.assign_attrs({RESULT_MARK: np.int32(FORMAT_VERSION), IDENTITY: self.identity})
-        fresh = self.folder / "maps" / self.out.name
-        shutil.rmtree(fresh.parent, ignore_errors=True)
-        fresh.parent.mkdir()
+        fresh = self._fresh()
         with dask.config.set(scheduler="synchronous"):  # one tile at a time
             _write(maps, fresh)
-        self.add(fresh, files, {fresh} if fresh.is_file() else set(fresh.iterdir()))
-        self._earlier()  # the run may have taken hours
-        if self.out.exists():
-            self.out.replace(fresh.parent / ".replaced")
-        for name in COMPANIONS if fresh.is_file() else ():
-            companion(self.out, name).unlink(missing_ok=True)
-            if companion(fresh, name).exists():
-                companion(fresh, name).replace(companion(self.out, name))
-        fresh.replace(self.out)
+        for name, content in files.items():
+            write_file(companion(fresh, name), content)
+        single = fresh.is_file()
+        checksums = {path.name: checksum(path) for path in (fresh.parent if single else fresh).iterdir()}
+        write_file(companion(fresh, RUN_FILE), self.run.as_json(checksums))
+        record = record_of(self.out)
+        self._require_own(record)  # the run may have taken hours
+        with record.replacing(checksums, fresh.parent) if single else nullcontext():
+            if self.out.exists():
+                self.out.replace(fresh.parent / ".replaced")
+            for name in COMPANIONS if single else ():
+                companion(self.out, name).unlink(missing_ok=True)
+                if companion(fresh, name).exists():
+                    companion(fresh, name).replace(companion(self.out, name))
+            fresh.replace(self.out)
         self.finished = True
 
-    def add(self, store: Path, files: Mapping[str, Content], earlier: set[Path]) -> None:
-        """Put files in or beside the maps, and record them in `run.json` with the `earlier` ones."""
-        for name, content in files.items():
-            write_file(companion(store, name), content)
-        paths = earlier | {companion(store, name) for name in (*files, RUN_FILE)}
-        write_file(companion(store, RUN_FILE), self.run.as_json([path.name for path in paths]))
+    def add_report(self, page: str) -> None:
+        """Give finished maps the report that they lack."""
+        record, stage, report = record_of(self.out), self._fresh().parent, companion(self.out, REPORT_FILE)
+        record.require_own({record.path, *record.outputs}, self.run.inputs, {})
+        write_file(stage / report.name, page)
+        paths = (*record.outputs - {report}, stage / report.name)
+        checksums = {path.name: checksum(path) for path in paths}
+        write_file(stage / record.path.name, self.run.as_json(checksums))
+        for path in (record.path, report):  # a listed report may be missing, but no report may be unlisted
+            (stage / path.name).replace(path)
 
-
-def _spare(foreign: Iterable[Path]) -> None:
-    for path in sorted(foreign):
-        raise InputError(f"{path} is not an earlier result. Move it, or choose another --out.")
+    def _fresh(self) -> Path:
+        """A path for the maps in an empty folder, on the disk of `out`."""
+        stage = self.folder / "maps"
+        shutil.rmtree(stage, ignore_errors=True)
+        stage.mkdir()
+        return stage / self.out.name
 
 
 def _write(maps: xr.Dataset, path: Path) -> None:

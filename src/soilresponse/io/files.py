@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from soilresponse.errors import InputError
 from soilresponse.io.notes import Notes
-from soilresponse.io.output import RUN_FILE, earlier_run
+from soilresponse.io.ownership import RUN_FILE, Record, folder_mark, table_record
 
 MOST_FILE_BYTES = 10**9
 MOST_UNPACKED_BYTES = 4 * 10**9
@@ -33,7 +33,15 @@ def find_files(path: Path, notes: Notes, known: Iterable[Path] = ()) -> Iterator
     try:
         if not path.exists():
             raise InputError(f"{path} does not exist.")
-        yield from (_walk(path, notes, set(known)) if path.is_dir() else _open(path, notes, named=True))
+        if not path.is_dir():
+            yield from _open(path, notes, named=True)
+            return
+        tables = list(_walk(path, notes, set(known), ()))
+        for table in tables:
+            if _made_from(table, tables):
+                notes.add(table.name, "set aside: an earlier result from this folder; name it to read it")
+            else:
+                yield from _open(table, notes, named=False)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from error
 
@@ -42,21 +50,33 @@ def _hidden(name: str) -> bool:
     return name.startswith((".", "~$", "__MACOSX"))  # ~$ is Excel's lock file
 
 
-def _walk(folder: Path, notes: Notes, seen: set[Path]) -> Iterator[File]:
+def _walk(folder: Path, notes: Notes, seen: set[Path], records: tuple[Record, ...]) -> Iterator[Path]:
+    """The tables below a folder, except the unchanged results that a `run.json` on the way lists."""
     seen.add(folder.resolve())  # links can lead in a circle
-    run = earlier_run(folder)
-    results = {RUN_FILE, *run.get("outputs", ())} if run else set()
-    for path in sorted(folder.iterdir()):
+    paths = sorted(folder.iterdir())  # before the record, which then covers all that a run is writing here
+    records = (*records, Record(folder / RUN_FILE))
+    for path in paths:
         if _hidden(path.name) or Path(os.path.realpath(path)) in seen:
             continue
-        if path.name in results or (path.is_dir() and earlier_run(path)):
+        if any(record.proves(path) for record in records):
             notes.add(path.name, "set aside: results of an earlier run")
         elif path.is_dir():
-            yield from _walk(path, notes, seen)
+            yield from _walk(path, notes, seen, records)
         elif path.suffix.lower() in (*TABLES, ".zip"):
-            yield from _open(path, notes, named=False)
+            if any(path in record.outputs for record in records):
+                notes.add(path.name, "changed since a run wrote it, so taken as an input")
+            yield path
         else:
             notes.add(path.name, "set aside: not a kind of table")
+
+
+def _made_from(table: Path, tables: list[Path]) -> bool:
+    """Whether `read` or `fill` wrote this table from a folder that holds one of the others."""
+    real = Path(os.path.realpath(table))
+    record = Record(table_record(real))
+    marks = record.facts.get("made_from", ())
+    folders = {other.parent for other in tables if other != table} if marks else set()
+    return any(folder_mark(folder, real) in marks for folder in folders) and record.proves(real)
 
 
 def _open(path: Path, notes: Notes, *, named: bool) -> Iterator[File]:

@@ -1,14 +1,15 @@
 """Writing results so that they appear whole or not at all, and never replace anything of the user's."""
 
-import hashlib
 import json
 import os
 import signal
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -19,9 +20,9 @@ from filelock import FileLock
 from soilresponse import __version__
 from soilresponse.errors import InputError
 from soilresponse.io.csv_text import csv_blocks
+from soilresponse.io.ownership import RUN_FILE, Record, checksum, folder_mark, record_text, table_record
 
 Content: TypeAlias = pd.DataFrame | str | bytes
-RUN_FILE = "run.json"
 NOT_TEXT = (".xlsx", ".xls", ".ods", ".parquet", ".nc", ".zarr")
 
 
@@ -40,98 +41,114 @@ class Run:
         reading = json.loads(records.attrs["reading"])
         return cls(command, {**options, "reading": reading}, tuple(records.attrs["inputs"]), seed)
 
-    def as_json(self, outputs: Iterable[str]) -> str:
-        record = {
-            "program": "soilresponse",
+    def as_json(self, checksums: Mapping[str, str]) -> str:
+        """The text of `run.json`. It may be served to anyone, so it has the names of files but no paths."""
+        names = _public_names(self.inputs)
+        folders = {folder for path in names for folder in path.parents}
+
+        def public(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: public(item) for key, item in value.items()}
+            if isinstance(value, list):
+                return [public(item) for item in value]
+            if not isinstance(value, str) or not value:
+                return value
+            path = Path(value)
+            is_path = path.anchor or ".." in path.parts or path in folders
+            return names.get(path, _public_name(path) if is_path else value)
+
+        facts = {
             "version": __version__,
             "command": self.command,
-            "options": dict(self.options),
-            "seed": self.seed,
-            "inputs": {name: _sha256(Path(name)) for name in self.inputs},
-            "outputs": sorted(outputs),
+            "options": public(json.loads(json.dumps(dict(self.options), default=str))),
+            "seed": int(self.seed),
+            "inputs": {name: checksum(path) if path.is_file() else None for path, name in names.items()},
         }
-        return json.dumps(record, indent=2, ensure_ascii=False, default=str) + "\n"
+        return record_text(facts, checksums)
+
+    def record_folders(self) -> set[Path]:
+        """Where the records came from: not the network file, or a file given as weather or table of sites."""
+        reading = self.options.get("reading", {})
+        weather = reading.get("weather", [])
+        beside = [reading.get("sites", ""), *(weather if isinstance(weather, list) else [weather])]
+        files = set(map(Path, self.inputs)) - set(map(Path, beside))
+        return {path.parent for path in files if path.suffix.lower() != ".toml"}
 
 
-def _sha256(path: Path) -> str | None:
-    if not path.is_file():
-        return None
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _public_name(path: Path) -> str:
+    """The last part of a path, unless that is the home folder, which bears the user's name."""
+    if not path.is_dir():
+        return path.name
+    return "~" if path.resolve() == Path(os.path.expanduser("~")).resolve() else path.resolve().name  # noqa: PTH111
 
 
-def earlier_run(folder: Path) -> dict[str, Any]:
-    """The record of the run whose results the folder holds; empty if it holds none."""
-    try:
-        record = json.loads((folder / RUN_FILE).read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return record if isinstance(record, dict) and record.get("program") == "soilresponse" else {}
+def _public_names(inputs: tuple[str, ...]) -> dict[Path, str]:
+    """A distinct name for each input: `plot.csv`, `plot.csv (2)`."""
+    names, counts = {}, Counter[str]()
+    for path in dict.fromkeys(map(Path, inputs)):
+        name = _public_name(path)
+        counts[name] += 1
+        names[path] = name if counts[name] == 1 else f"{name} ({counts[name]})"
+    return names
 
 
 def write_file(path: str | os.PathLike[str], content: Content) -> None:
-    """Write one file, whole or not at all."""
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file():
-        raise InputError(f"{path} is not a file. Give --out the name of one.")
+    """Write one file, whole or not at all. The caller answers for what it replaces."""
+    target = _file(path)
     with _staging(target.parent) as stage:
         _write(stage / "new", content)
         (stage / "new").replace(target)
 
 
-def write_table(
-    path: str | os.PathLike[str], table: pd.DataFrame, inputs: Iterable[str], kin: Iterable[str] = ()
-) -> None:
-    """Write one CSV file. It replaces only an earlier one of its kind, with its columns or those in `kin`."""
-    target = Path(path)
-    if target.suffix.lower() in NOT_TEXT:
-        raise InputError(f"{target}: the table is written as CSV. Give --out a name that ends in .csv.")
-    _spare_inputs([target], inputs)
-    if target.is_file() and target.stat().st_size:
-        with target.open(encoding="utf-8", errors="replace") as file:
-            header = file.readline(10_000).strip().split(",")
-        if header[:2] != list(table.columns[:2]) or not set(header) <= {*table.columns, *kin}:
-            raise InputError(
-                f"{target} is not an earlier result of this kind. Move it, or choose another --out."
-            )
-    write_file(target, table)
+def write_table(path: str | os.PathLike[str], table: pd.DataFrame, run: Run) -> None:
+    """Write one CSV file, and a hidden record by which the same command may replace it."""
+    if Path(path).suffix.lower() in NOT_TEXT:
+        raise InputError(f"{path}: the table is written as CSV. Give --out a name that ends in .csv.")
+    target = _file(path)
+    made_from = sorted({folder_mark(folder, target) for folder in run.record_folders()})
+    describe = partial(record_text, {"command": run.command, "made_from": made_from})
+    _write_recorded(path, table_record(target), {target.name: table}, run, describe)
 
 
 def write_folder(path: str | os.PathLike[str], files: Mapping[str, Content], run: Run) -> None:
     """Write the files and `run.json`. They replace an earlier run of the same command, and nothing else."""
-    folder = Path(path)
-    files = {**files, RUN_FILE: run.as_json(files)}
+    _write_recorded(path, Path(path, RUN_FILE), files, run, run.as_json)
+
+
+def _file(path: str | os.PathLike[str]) -> Path:
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise InputError(f"{path} is not a file. Give --out the name of one.")
+    return target
+
+
+def _write_recorded(
+    out: str | os.PathLike[str],
+    record: Path,
+    files: Mapping[str, Content],
+    run: Run,
+    describe: Callable[[Mapping[str, str]], str],
+) -> None:
+    """Put the files and their record in the place of those that the earlier record proves ours."""
+    folder = record.parent
     with _staging(folder) as stage:
         for name, content in files.items():
             _write(stage / name, content)
-        with FileLock(folder / ".lock"), _uninterrupted():
-            stale = _replaceable(folder, files, run) - set(files)
-            _spare_inputs([folder / name for name in {*files, *stale}], run.inputs)
-            for name in stale:
-                (folder / name).unlink()
-            for name in files:
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (stage / name).replace(folder / name)
-
-
-def _replaceable(folder: Path, names: Iterable[str], run: Run) -> set[str]:
-    """The files that an earlier run of this command left. Refuses to go on if any other is in the way."""
-    earlier = earlier_run(folder)
-    if earlier and earlier.get("command") != run.command:
-        raise InputError(f"{folder} holds the results of `{earlier.get('command')}`. Choose another --out.")
-    ours = {*earlier.get("outputs", ()), RUN_FILE} if earlier else set()
-    for name in names:
-        if name not in ours and (folder / name).exists():
-            raise InputError(f"{folder / name} is not an earlier result. Move it, or choose another --out.")
-    inside = folder.resolve()
-    return {n for n in ours if (folder / n).is_file() and (folder / n).resolve().is_relative_to(inside)}
-
-
-def _spare_inputs(targets: Iterable[Path], inputs: Iterable[str]) -> None:
-    sources = [source for source in map(Path, inputs) if source.exists()]
-    for target in targets:
-        if target.exists() and any(target.samefile(source) for source in sources):
-            raise InputError(f"{target} is an input and would be overwritten. Choose another --out.")
+        checksums = {name: checksum(stage / name) for name in files}
+        _write(stage / record.name, describe(checksums))
+        with FileLock(folder / f".{record.name.removeprefix('.')}.lock"):
+            earlier, targets = Record(record), {folder / name for name in (*files, record.name)}
+            command = earlier.facts.get("command", run.command)
+            if command != run.command and Path(out).exists():
+                raise InputError(f"{out} holds the results of `{command}`. Choose another --out.")
+            earlier.require_own(targets | earlier.outputs, run.inputs, checksums)
+            with _uninterrupted(), earlier.replacing(checksums, stage):
+                for stale in earlier.outputs - targets:
+                    stale.unlink(missing_ok=True)
+                # A table never appears before its record, and run.json never before its results.
+                for name in sorted((record.name, *files), key=lambda name: name == RUN_FILE):
+                    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                    (stage / name).replace(folder / name)
 
 
 @contextmanager
