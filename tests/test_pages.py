@@ -47,7 +47,7 @@ def opened(browser, tmp_path):
     """Opens a page, and fails on any error in the console or any request for another file."""
 
     @contextmanager
-    def visit(html, width=1200):
+    def visit(html, width=1200, now=None):
         path = tmp_path / "report.html"
         path.write_text(html, encoding="utf-8")
         tab, faults = browser.new_page(offline=True, viewport={"width": width, "height": 800}), []
@@ -57,6 +57,8 @@ def opened(browser, tmp_path):
         tab.on(
             "request", lambda r: r.url.startswith((path.as_uri(), "blob:", "data:")) or faults.append(r.url)
         )
+        if now:
+            tab.clock.install(time=now)
         tab.goto(path.as_uri())
         tab.wait_for_selector("body[data-ready]")
         yield tab
@@ -235,7 +237,8 @@ def test_the_first_screen_says_where_and_from_when_a_machine_may_drive(opened):
     html = trafficability.page(
         outcomes(machine), today=today, machine=machine, rules=Rules(), method="default"
     )
-    with opened(html) as tab:
+    with opened(html, now="2024-05-01T12:00") as tab:
+        assert not tab.locator("#expired").is_visible()
         assert column(tab, 1) == ["dry", "wet", "shallow", "stale", "empty"]
         assert column(tab, 2) == ["yes", "no", "no", "no", "no"]
         assert column(tab, 3) == ["2024-05-01", "2024-05-02", "", "", ""]
@@ -245,6 +248,20 @@ def test_the_first_screen_says_where_and_from_when_a_machine_may_drive(opened):
             tab.select_option("select", name)
             shown(tab, name)
             assert tab.locator("#panel .note").first.text_content().startswith("No.")
+
+
+@pytest.mark.parametrize("left_open", [False, True])
+def test_a_page_read_on_a_later_day_says_so_first_and_withdraws_its_answers(opened, left_open):
+    today = np.datetime64("2024-05-01")
+    html = trafficability.page(outcomes(None), today=today, machine=None, rules=Rules(), method="default")
+    with opened(html, now="2024-05-01T12:00" if left_open else "2024-05-02T12:00") as tab:
+        tab.clock.fast_forward(86_400_000 * left_open)
+        tab.select_option("select", "dry")
+        shown(tab, "dry")
+        assert tab.inner_text("body").startswith("This page is out of date. It was made for 2024-05-01.")
+        assert "Yes." not in tab.inner_text("body")
+        for row in tab.locator("tr:has(.badge.good)").all_inner_texts():
+            assert row.startswith("2024-05-")  # only beside the day that it is for
 
 
 def test_a_page_from_old_records_says_so_and_clears_nothing():

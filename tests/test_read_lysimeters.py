@@ -1,5 +1,7 @@
 """Many sensors on few loggers: series of downloads, plots with their own water, and one bad file of many."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,7 +56,7 @@ def test_known_dates_add_up_and_a_mistyped_row_is_named(tmp_path):
         ["2021-03-14", "2021-03-15"],
         ["2021-03-15"],
     ]
-    assert "s_3cm: in the table of sites, but in no file" in said(tmp_path, sites=table)
+    assert "s_3cm: expected, but in no file" in said(tmp_path, sites=table)
 
 
 def test_labels_pair_sensors_and_follow_a_renamed_column(tmp_path):
@@ -158,7 +160,7 @@ def test_one_bad_file_stops_the_run_unless_it_may_be_skipped(tmp_path, command, 
 
 
 @pytest.mark.parametrize("download", [None, "", "Service unavailable"])
-def test_a_lost_sensor_takes_its_station_along_and_the_page_says_so(tmp_path, download):
+def test_a_lost_sensor_closes_its_station_and_the_page_says_so(tmp_path, download):
     for name, kpa in {"top": "3x", "deep": "40", "other": "40"}.items():
         lines = rows("{t:%F},40,0", count=30) + rows("{t:%F}," + kpa + ",0", "2021-04-12", 1)
         write(tmp_path / f"{name}.csv", "date,suction_kpa,precip_mm", *lines)
@@ -167,8 +169,8 @@ def test_a_lost_sensor_takes_its_station_along_and_the_page_says_so(tmp_path, do
     sites = pd.DataFrame({"site": ["top", "deep", "other"], "station": ["a", "a", "b"], "depth_cm": 35})
     records = sr.read(tmp_path, sites=sites, skip_unreadable=True)
     result = sr.SuctionModel.bundled().predict(records, today="2021-04-12")
-    assert result.summary.set_index("site").may_drive.to_dict() == {"other": "yes"}
-    assert "top.csv, deep. Nothing is cleared there." in result.html()
+    assert result.summary.set_index("site").may_drive.to_dict() == {"deep": "no", "other": "yes"}
+    assert re.search(r"top.csv.*Nothing is cleared at their stations", result.html())
 
 
 def test_todays_rain_so_far_does_not_hide_the_forecast(tmp_path):

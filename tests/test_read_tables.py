@@ -108,7 +108,7 @@ def test_ponded_soil_does_not_read_as_dry(tmp_path, sign):
         (["date,Niederschlag", *rows("{t:%F},1{n}")], "precip_mm:UNIT"),
         (["date,matric potential (kPa)", *rows("{t:%F},4.{n}")], "positive or negative"),
         (["date,VWC (%)", *rows("{t:%F},0.3{n}")], "look like fractions"),
-        (["date,VWC", *rows("{t:%F},0.3{n}"), *rows("{t:%F},3{n}", "2021-04-01")], "others like percentages"),
+        (["date,VWC", *rows("{t:%F},0.3{n}"), *rows("{t:%F},1{n}", "2021-04-01")], "seems to switch"),
         (["date,pet_mm", *rows("{t:%F},-2.5", count=30)], "is negative"),
         (["date,pet_mm", *rows("{t:%F},25", count=30)], "too high"),
         (["date,pet_mm", *rows("{t:%F},0.1", count=365)], "too low"),
@@ -280,7 +280,7 @@ def test_parquet(tmp_path):
 def test_a_folder_names_what_it_sets_aside_and_keeps_equal_stems_apart(tmp_path):
     for name in ("east/plot.csv", "west/plot.csv", ".hidden/plot.csv", "results/cleaned.csv"):
         write(tmp_path / name, "date,theta", *rows("{t:%F},0.3"))
-    write(tmp_path / "results/run.json", '{"program": "soilresponse"}')
+    write(tmp_path / "results/run.json", '{"program": "soilresponse", "outputs": ["cleaned.csv"]}')
     write(
         tmp_path / "filled.csv", "date,theta,theta_low,theta_high,source", *rows("{t:%F},0.3,0.2,0.4,model")
     )

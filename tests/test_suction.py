@@ -278,7 +278,7 @@ def test_the_commands(command, sites, tmp_path):
     assert list(daily)[:6] == ["site", "date", "suction_kpa", "low_kpa", "high_kpa", "trafficability"]
     assert summary["needed_kpa"].tolist() == [20.6] * 3
     assert daily.query("may_drive == 'yes'")["measured_kpa"].min() >= 20.6
-    assert str(file) in json.loads((tmp_path / "out" / "run.json").read_bytes())["inputs"]
+    assert file.name in json.loads((tmp_path / "out" / "run.json").read_bytes())["inputs"]
 
     for words, hint in [
         ([*predict, "--weight", 24], "--pressure"),

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from soilresponse.errors import InputError
 from soilresponse.records import Site
 from soilresponse.suction.method import Prediction
-from soilresponse.suction.outcome import Outcome, by_station
+from soilresponse.suction.outcome import Outcome
+from soilresponse.suction.station import by_station
 from soilresponse.suction.trafficability import (
     CLASSES,
     OBSTACLES,
@@ -22,14 +23,14 @@ START = np.datetime64("2024-05-01")
 WET_START = [2.0, 3.0, 2.5]  # readings that only a tensiometer gives
 
 
-def judged(readings=None, low=None, kpa=None, machine=None, rules=None, **given):
+def judged(readings=None, low=None, kpa=None, machine=None, rules=None, name="field", **given):
     count = len(next(values for values in (readings, low, kpa) if values is not None))
     readings, low = (np.full(count, np.nan) if v is None else np.array(v, float) for v in (readings, low))
     given = {"precip_mm": np.zeros(count), "depth_cm": 35.0, "clay_pct": 20.0} | given
-    site = Site.of("field", START + np.arange(count), suction_kpa=readings, **given)
+    site = Site.of(name, START + np.arange(count), suction_kpa=readings, **given)
     prediction = Prediction(low + 10 if kpa is None else np.array(kpa, float), low, low + 30)
     evidence = weigh(site, prediction)
-    return Outcome(site, prediction, evidence.source, judge(evidence, machine, rules or Rules()))
+    return Outcome(site, prediction, evidence, judge(evidence, machine, rules or Rules()))
 
 
 def words(names, positions):
@@ -80,8 +81,10 @@ def test_a_model_that_the_last_reading_proved_too_dry_clears_nothing_for_two_wee
 
 def test_a_wet_sensor_forbids_at_the_others_of_its_station():
     deep, elsewhere = (judged([*WET_START, 40, 41, 42, 43], station=name) for name in ("meadow", "wood"))
-    shallow = judged([*WET_START, 30, 4, np.nan, np.nan], depth_cm=20, station="meadow")
-    shallow, deep, elsewhere = (o.traffic for o in by_station([shallow, deep, elsewhere], None, Rules()))
+    shallow = judged([*WET_START, 30, 4, np.nan, np.nan], depth_cm=20, name="upper", station="meadow")
+    shallow, deep, elsewhere = (
+        o.traffic for o in by_station([shallow, deep, elsewhere], None, Rules(), START + 6)
+    )
     assert deep.cleared[3:].tolist() == [True, False, False, False]  # also after it has fallen silent
     assert words(PERMITS, deep.permits[3:5]) == ["any vehicle", "nothing"]
     assert "another sensor" in OBSTACLES[deep.obstacle[4]] and CLASSES[deep.classes[4]] == "dry"
@@ -99,6 +102,22 @@ def test_heavy_or_unknown_rain_closes_that_day_and_the_next():
     assert (
         np.flatnonzero(traffic.cleared).tolist() == np.flatnonzero(traffic.permits).tolist() == [1, 2, 5, 8]
     )
+
+
+def test_with_daily_totals_a_storm_may_span_midnight():
+    traffic = judged(low=[50] * 9, precip_mm=[0, 0, 6, 6, 0, 0, 5, 5, 0]).traffic
+    assert np.flatnonzero(traffic.cleared).tolist() == [1, 2, 5, 6, 7, 8]
+
+
+def test_pressure_in_bar_is_converted():
+    assert Rules().needed_kpa(Machine(40, pressure_bar=0.980665), 20) == pytest.approx(50, abs=1e-3)
+
+
+def test_a_limit_beyond_the_sensors_range_is_reported_as_that():
+    heavy = Machine(60, 1.5)
+    for readings, word in (([*WET_START, 80], "beyond"), ([400, 500, 600, 80], "too wet")):
+        assert word in judged(readings, machine=heavy).on(START + 3).obstacle
+    assert judged([*WET_START, 60], machine=Machine(60, 1)).on(START + 3).obstacle == "too wet"
 
 
 @pytest.mark.parametrize(

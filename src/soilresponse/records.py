@@ -1,7 +1,7 @@
 """The one data model: a Dataset on (site, time) at the boundary, and `Site` arrays inside the analyses."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -22,10 +22,13 @@ UNITS = {
     "pet_mm": "mm/d",
     "tair_c": "°C",
     "tsoil_c": "°C",
+    # These two come from readings finer than a day.
+    "last_suction_kpa": "kPa",  # the day's last reading
+    "max_24h_precip_mm": "mm",  # the most in 24 hours that end with rain on this day
 }
-NUMBERS = ("depth_cm", "lat", "lon", "elevation_m", "clay_pct")
-TEXTS = ("station", "theta_unit")
-KNOWN_DATES = ("replaced", "managed")  # in a Dataset, ISO dates with blanks between them
+NUMBERS = ("depth_cm", "lat", "lon", "elevation_m", "clay_pct", "stones_pct")
+TEXTS = ("station", "theta_unit", "missing_sensors")
+KNOWN_DATES = ("replaced", "managed", "retired")  # in a Dataset, ISO dates with blanks between them
 YEAR_DAYS = 365.25
 NO_DATE = np.datetime64("NaT", "D")
 
@@ -42,6 +45,8 @@ class Site:
     pet_mm: Floats
     tair_c: Floats
     tsoil_c: Floats
+    last_suction_kpa: Floats
+    max_24h_precip_mm: Floats
     station: str = ""
     theta_unit: str = VOLUMETRIC  # a relative product is a fraction of saturation, and says so here
     depth_cm: float = np.nan
@@ -49,8 +54,11 @@ class Site:
     lon: float = np.nan
     elevation_m: float = np.nan
     clay_pct: float = np.nan
+    stones_pct: float = np.nan  # by volume
     replaced: tuple[np.datetime64, ...] = ()  # known sensor replacements
     managed: tuple[np.datetime64, ...] = ()  # known changes of management
+    retired: tuple[np.datetime64, ...] = ()  # from when on no more readings are expected
+    missing_sensors: str = ""  # sensors and files of its station that the input lacks, parted by "; "
     groups: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
@@ -75,6 +83,21 @@ class Site:
     def rng(self, seed: int) -> np.random.Generator:
         """Random numbers that depend on the site's name, not on its place in the run."""
         return np.random.default_rng([seed, zlib.crc32(self.name.encode())])
+
+
+def name_key(name: str) -> str:
+    """Equal for names that differ only in letter case or blanks."""
+    return "".join(name.casefold().split())
+
+
+def station_of(site: str, stations: Iterable[str]) -> str:
+    """The station after which a site is named, or else the site itself.
+
+    >>> station_of("Meadow_north_20cm", ["mead", "meadow"])
+    'meadow'
+    """
+    named = (station for station in stations if name_key(site).startswith(f"{name_key(station)}_"))
+    return max(named, key=len, default=site)
 
 
 def percent_unit(theta_unit: str) -> str:

@@ -131,9 +131,9 @@ def _known(options: Options) -> Options:
 
 
 def _sources(given: Grids | None) -> list[Source]:
-    if not all(map(find_spec, ("dask", "distributed", "netCDF4", "zarr"))):
+    if not all(map(find_spec, ("cryptography", "dask", "distributed", "netCDF4", "zarr"))):
         raise InputError(
-            "Grids need Dask, netCDF4 and Zarr. Install soilresponse with its extra: soilresponse[grid]"
+            "Grids need Dask, netCDF4, Zarr and cryptography. Install the extra: soilresponse[grid]"
         )
     from soilresponse.grid.files import list_sources
 
@@ -211,7 +211,9 @@ def grid_suction(
     from soilresponse.grid.job import run_job
     from soilresponse.grid.suction import map_suction
 
-    method, fitted = (model.method, model.fitted) if isinstance(model, SuctionModel) else load_model(model)
+    method, fitted = (
+        (model.method, model.fitted) if isinstance(model, SuctionModel) else load_model(model)[:2]
+    )
     rules = rules or Rules()
     asked = {"method": method, "model": tokenize(fitted.stored()), "check": check}
     asked |= {"machine": machine and asdict(machine), "rules": asdict(rules)}

@@ -72,11 +72,18 @@ def read(
         network.defaults |= settings(defaults, Path(), "Options")
         network.table = rows
         found += reader.sites(network, frame)
-        if not reader.skipped:
+        if not reader.roster.lost and not reader.skipped:
             _require_matched([network.reading, *(own for _, own in network.inputs)])
+    found, missing = reader.roster.mark(found)
+    for name in reader.roster.absent():
+        reader.notes.add(name, "expected, but in no file; check the spelling, or list it as `retired`")
     notes = _notes(reader, found)
     _require_fit(found)
-    options |= {"left_out": reader.skipped} if reader.skipped else {}
+    lists = {
+        "left_out": list(dict.fromkeys([*reader.skipped, *missing])),
+        "retired": sorted(reader.roster.retired),
+    }
+    options |= {key: names for key, names in lists.items() if names}
     earlier = data.attrs.get("inputs", ()) if isinstance(data, xr.Dataset) else ()
     return to_records(found).assign_attrs(
         inputs=(*earlier, *map(str, [*reader.settings_files, *reader.files])),

@@ -2,6 +2,7 @@
 
 import datetime
 import inspect
+import json
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -19,7 +20,8 @@ from soilresponse.io.output import Run
 from soilresponse.records import to_sites
 from soilresponse.suction.method import Fitted
 from soilresponse.suction.methods import fit_method, method_class
-from soilresponse.suction.outcome import Outcome, assess_as_read, by_station
+from soilresponse.suction.outcome import Outcome, assess_as_read
+from soilresponse.suction.station import by_station, with_expected
 from soilresponse.suction.trafficability import CLASSES, OBSTACLES, PERMITS, SOURCES, Machine, Rules
 
 if TYPE_CHECKING:
@@ -121,6 +123,7 @@ class SuctionModel:
         self.method, self.seed, self.options = method, seed, options
         self._fitted: Fitted | None = None
         self._inputs: tuple[str, ...] = ()
+        self._stations: dict[str, str] = {}  # of the sensors that it was fitted to
 
     @property
     def fitted(self) -> Fitted:
@@ -144,7 +147,10 @@ class SuctionModel:
         if (from_bundled or new_sites_only) and self.method != "default":
             raise InputError("--from-bundled and --new-sites-only go with the default method only.")
         options = self.options | ({"start": load_model()[1]} if from_bundled else {})
-        fitted = fit_method(self.method, to_sites(read(data)), check=check, seed=self.seed, **options)
+        sites = to_sites(read(data))
+        fitted = fit_method(self.method, sites, check=check, seed=self.seed, **options)
+        sensors = [s for s in sites if not s.retired and np.isfinite(np.fmin(s.theta, s.suction_kpa)).any()]
+        self._stations = {} if new_sites_only else {site.name: site.station for site in sensors}
         self._fitted = fitted.for_new_sites_only() if new_sites_only else fitted
         self._inputs = ()
         return self
@@ -163,23 +169,25 @@ class SuctionModel:
         Without a machine, the answer is for the lightest tracked one.
         """
         fitted, day, rules, records = self.fitted, _day(today), rules or Rules(), read(data)
-        outcomes = side_by_side(lambda s: assess_as_read(s, fitted, machine, rules, check), to_sites(records))
+        retired = json.loads(records.attrs["reading"]).get("retired", ())
+        sites = with_expected(to_sites(records), self._stations, retired)
+        outcomes = side_by_side(lambda site: assess_as_read(site, fitted, machine, rules, check), sites)
         options = {"method": self.method, "today": day, "machine": machine and asdict(machine)}
         options |= {"rules": asdict(rules), "check": check}
         run = Run.on(records, "suction predict", options, self.seed)
         run = replace(run, inputs=(*run.inputs, *self._inputs))
-        return SuctionResult(run, by_station(outcomes, machine, rules), day, machine, rules, self.method)
+        return SuctionResult(run, by_station(outcomes, machine, rules, day), day, machine, rules, self.method)
 
     def save(self, path: PathLike) -> None:
         """Write the model file."""
-        save_model(path, self.method, self.fitted)
+        save_model(path, self.method, self.fitted, self._stations)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Open a model file."""
-        method, fitted = load_model(path)
+        method, fitted, stations = load_model(path)
         model = cls(method)
-        model._fitted, model._inputs = fitted, (str(path),)
+        model._fitted, model._inputs, model._stations = fitted, (str(path),), stations
         return model
 
     @classmethod

@@ -20,7 +20,7 @@ Model = Annotated[
     Path | None, typer.Option(help="A file from `suction fit`. Unless given: the bundled model.")
 ]
 Weight = Annotated[float | None, typer.Option(metavar="TONNES", help="The machine's weight, loaded.")]
-Pressure = Annotated[float | None, typer.Option(metavar="BAR", help="The machine's contact pressure.")]
+Pressure = Annotated[float | None, typer.Option(metavar="KG/CM²", help="The machine's contact pressure.")]
 Tyres = Annotated[
     bool, typer.Option("--tyres", help="It has ordinary tyres, not tracks or low-pressure ones.")
 ]
@@ -51,7 +51,7 @@ def machine_and_rules(
     if weight is not None and pressure is not None:
         return Machine(weight, pressure, tyres), rules
     if weight is not None or pressure is not None or tyres:
-        raise InputError("A machine needs both --weight (tonnes) and --pressure (bar).")
+        raise InputError("A machine needs both --weight (tonnes) and --pressure (kg/cm²).")
     return None, rules
 
 

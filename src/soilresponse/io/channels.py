@@ -14,7 +14,7 @@ from soilresponse.errors import InputError
 from soilresponse.io.cells import to_numbers
 from soilresponse.io.dates import DAY_S, require_span, to_clock, to_stamps, usual_step
 from soilresponse.io.layout import Column, Layout, settled
-from soilresponse.io.notes import Notes, NotRecords, short, some
+from soilresponse.io.notes import NoReadings, Notes, NotRecords, short, some
 from soilresponse.io.properties import property_value
 from soilresponse.io.sources import ANY_TABLE
 from soilresponse.io.units import UNITS_OF
@@ -125,7 +125,7 @@ def _keep_dated_rows(layout: Layout, readings: list[Column]) -> Floats:
         for column in layout.columns:
             column.cells = column.cells.take(dated)
     if not dated.size:
-        raise NotRecords(f"{layout.table.place} has no row with a date.")
+        raise NoReadings(f"{layout.table.place} has no row with a date.")
     require_span(stamps[dated], layout.table.where)
     return stamps[dated]
 
@@ -186,6 +186,8 @@ def _readings(layout: Layout, column: Column, daily: bool) -> Floats:
 
 def _ends(layout: Layout, column: Column, daily: bool) -> bool:
     source, date = layout.source, layout.date
+    if source.day_before and re.fullmatch(source.day_before, column.heading, re.I):
+        return True
     if daily and source.daily_starts:
         return False
     timed = not daily or (date and ":" in str(date.cells[0]))

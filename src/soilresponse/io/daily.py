@@ -11,6 +11,8 @@ from soilresponse.io.channels import Channel
 from soilresponse.io.dates import DAY_S, day_text
 from soilresponse.io.grouping import grouped
 from soilresponse.io.notes import short, some
+from soilresponse.io.percent import in_one_unit
+from soilresponse.io.rain import within_days
 from soilresponse.io.units import FRACTION, PERCENT, TOTALS, UNITS_OF, Unit, dry_sign, only_unit
 from soilresponse.io.vocabulary import SOIL
 from soilresponse.records import Bools, Floats, Ints
@@ -34,9 +36,10 @@ def filled(daily: Daily, other: Daily) -> Daily:
 
 
 def daily_series(pieces: list[Channel]) -> Daily:
-    """The sensor's variable in our unit. Air temperature read often enough also gives the day's extremes."""
+    """The sensor's variable in our unit. Readings finer than a day also give extremes and last values."""
     for piece in pieces:
         if piece.meaning.variable == "theta":
+            piece.values = in_one_unit(piece)
             piece.meaning = replace(piece.meaning, unit=_theta_unit(piece))
     alike = grouped(pieces, lambda piece: (piece.step, piece.ends, piece.meaning.unit))
     finest_first = sorted(alike.values(), key=lambda group: group[0].step)
@@ -56,12 +59,9 @@ def _theta_unit(piece: Channel) -> Unit | None:
     meaning, values = piece.meaning, _sample(piece.values[np.isfinite(piece.values)])
     if not values.size:
         return meaning.unit
-    unit = meaning.unit or only_unit("theta", values)
-    if unit is None and meaning.rank != 1:
-        raise _open(piece, "some values look like fractions and others like percentages", "% or m3/m3")
     if meaning.unit is PERCENT and meaning.rank and 0.02 < np.median(values) <= values.max() <= 1:
         raise _open(piece, "the heading says %, but the values look like fractions", "% or m3/m3")
-    return unit or FRACTION
+    return meaning.unit or only_unit("theta", values)
 
 
 def _differ(one: Floats, other: Floats, fractions: bool) -> Bools:
@@ -143,6 +143,8 @@ def _days(pieces: list[Channel]) -> Daily:
     first, counts = edges[days], np.diff(edges)[days]
     sums = np.add.reduceat(values, first)
     daily = {variable: sums if variable in TOTALS and not unit.rate else sums / counts}
+    if variable == "suction_kpa" and (step < DAY_S or counts.max() > 1):
+        daily["last_suction_kpa"] = values[first + counts - 1]
     for key, extreme in EXTREMES.items():
         if key == variable or (variable == "tair_c" and key.startswith("t") and step <= 3 * 3600):
             daily[key] = extreme.reduceat(values, first)
@@ -153,7 +155,11 @@ def _days(pieces: list[Channel]) -> Daily:
     result = {key: np.full(last - start + 1, np.nan) for key in daily}
     for key, calendar in result.items():
         calendar[days[whole]] = daily[key][whole]
-    return {key: pd.Series(result[key], range(start, last + 1), copy=False) for key in result}
+    series = {key: pd.Series(result[key], range(start, last + 1), copy=False) for key in result}
+    if variable == "precip_mm" and (step < DAY_S or counts.max() > 1):
+        step = min(step, DAY_S / counts.max())
+        series |= within_days(stamps, values * (step / DAY_S if unit.rate else 1), step, series[variable])
+    return series
 
 
 def _refuse_running_total(piece: Channel, changes: Floats) -> None:

@@ -6,6 +6,7 @@ import json
 import os
 import zipfile
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +34,9 @@ _DAMAGE = (
 )
 
 
-def save_model(path: str | os.PathLike[str], method: str, fitted: Fitted) -> None:
+def save_model(
+    path: str | os.PathLike[str], method: str, fitted: Fitted, stations: Mapping[str, str]
+) -> None:
     """Write the file whole or not at all. It replaces only a model that matches its own checksum."""
     if Path(path).exists():
         try:
@@ -44,6 +47,7 @@ def save_model(path: str | os.PathLike[str], method: str, fitted: Fitted) -> Non
                 "Move it, or choose another --out."
             ) from None
     model, arrays = fitted.stored()
+    model = {**model, "stations": dict(sorted(stations.items()))}
     header = {"kind": KIND, "format_version": FORMAT_VERSION, "written_by": __version__, "method": method}
     header |= {"model": model, "sha256": _checksum(json.loads(json.dumps(model)), arrays)}
     buffer = io.BytesIO()
@@ -53,12 +57,14 @@ def save_model(path: str | os.PathLike[str], method: str, fitted: Fitted) -> Non
     write_file(path, buffer.getvalue())
 
 
-def load_model(path: str | os.PathLike[str] | None = None) -> tuple[str, Fitted]:
-    """The method's name and the model; without a path, the bundled one."""
+def load_model(path: str | os.PathLike[str] | None = None) -> tuple[str, Fitted, dict[str, str]]:
+    """The method's name, the model, and the station of each sensor it knows. No path: the bundled one."""
     path = BUNDLED if path is None else Path(path)
     try:
         header, arrays = _verified(path)
-        return header["method"], method_class(header["method"]).restored(header["model"], arrays)
+        model = header["model"]
+        stations = dict.fromkeys(model.get("known", ()), "") | model.get("stations", {})
+        return header["method"], method_class(header["method"]).restored(model, arrays), stations
     except InputError:
         raise
     except OSError as error:

@@ -18,6 +18,11 @@ _YEAR = r"(?:19|20)\d\d"
 _DATE_IN_NAME = rf"[-_ ]*(?<!\d)(?:\d\d?\.\d\d?\.)?({_YEAR})(?:[-_. T]?\d\d){{0,5}}(?!\d)"
 
 
+def undated(stem: str) -> str:
+    """A file's name without the date that tells one download from the next."""
+    return re.sub(_DATE_IN_NAME, "", stem).strip("-_. ")
+
+
 def across_sheets(sheets: Mapping[str, list[Channel]]) -> list[Channel]:
     """Sheets named by year continue each other. Other sheets with the same columns are different sensors."""
     plots = {sheet: found for sheet, found in sheets.items() if not re.fullmatch(_YEAR, sheet)}
@@ -54,7 +59,7 @@ def _downloads(by_file: Mapping[Path, list[Channel]], notes: Notes) -> dict[Path
         if soil and (dated := re.search(_DATE_IN_NAME, path.stem)):
             first, last = (int(day_text(end)[:4]) for end in (soil[0].stamps.min(), soil[0].stamps.max()))
             if first <= int(dated[1]) <= last + 1:  # else it is some other number
-                series[path.parent / re.sub(_DATE_IN_NAME, "", path.stem).strip("-_. ")][path] = soil
+                series[path.parent / undated(path.stem)][path] = soil
     joined: dict[Path, Path] = {}
     for stem, files in series.items():
         sensors = grouped(chain(*files.values()), lambda channel: (channel.sheet, channel.meaning.key))

@@ -3,8 +3,10 @@
 import os
 import re
 import tomllib
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +20,7 @@ from soilresponse.io.notes import Notes, some
 from soilresponse.io.properties import property_value
 from soilresponse.io.tables import Table, as_text, frame_table, text_table, workbook_tables
 from soilresponse.io.vocabulary import FACTS, declared, plain, understand, variable_named
-from soilresponse.records import KNOWN_DATES, NUMBERS
+from soilresponse.records import KNOWN_DATES, NUMBERS, name_key
 
 FORMAT = 1
 FILE_NAME = "network.toml"
@@ -41,14 +43,31 @@ class Network:
     def settings_of(self, names: Sequence[str]) -> list[Settings]:
         """What is said of a site under any of its names (the first is its own), the weightiest last."""
         patterns = [own for key, own in self.sites.items() if _covers(key, names)]
-        exact = [said[name] for said in (self.sites, self.table) for name in reversed(names) if name in said]
-        return patterns + exact
+        return patterns + [
+            own for said in self._by_key for name in names[::-1] for own in said[name_key(name)]
+        ]
+
+    @cached_property
+    def _by_key(self) -> list[dict[str, list[Settings]]]:
+        """The sections and then the rows, under names in which letter case and blanks do not count."""
+        found: list[dict[str, list[Settings]]] = [defaultdict(list), defaultdict(list)]
+        for by_key, said in zip(found, (self.sites, self.table), strict=True):
+            for name, own in said.items():
+                by_key[name_key(name)].append(own)
+        return found
+
+    def in_table(self, names: Iterable[str]) -> bool:
+        """Whether the table of sites has a row for any of these names."""
+        return any(self._by_key[1][name_key(name)] for name in names)
 
     def require_known(self, names: set[str]) -> None:
         """A mistyped name would lose what was said of the site."""
-        stated = [key for key, own in self.sites.items() if own]
-        unknown = [key for key in stated if key not in names and not _covers(key, names)]
-        if unknown or (self.table and not self.table.keys() & names):
+        stated, keys = (
+            [key for key, own in self.sites.items() if own.keys() - {"retired"}],
+            {*map(name_key, names)},
+        )
+        unknown = [key for key in stated if name_key(key) not in keys and not _covers(key, names)]
+        if unknown or (self.table and not self.in_table(names)):
             raise InputError(
                 f"The {'network file' if unknown else 'table of sites'} names {some(unknown or self.table)}, "
                 f"but the files hold no such site or station. They hold {some(sorted(names))}."
@@ -171,6 +190,7 @@ def load_sites(given: Path | pd.DataFrame) -> dict[str, Settings]:
     if key is None:
         raise InputError(f"{table.place} has no column `site`. Its headings are {some(table.headings)}.")
     sites: dict[str, Settings] = {}
+    spellings: dict[str, str] = {}
     for row in zip(*(column.cast("string").to_pylist() for column in table.columns), strict=True):
         name, own = unquoted(row[key] or ""), {}
         for at, (heading, role, cell) in enumerate(zip(table.headings, roles, row, strict=True)):
@@ -181,6 +201,6 @@ def load_sites(given: Path | pd.DataFrame) -> dict[str, Settings]:
         own = {label: value for label, value in own.items() if value is not None}
         if "weather" in own:
             own["weather"] = (folder / own["weather"],)
-        if name and sites.setdefault(name, own) != own:
+        if name and sites.setdefault(spellings.setdefault(name_key(name), name), own) != own:
             raise InputError(f"{table.place} has two different rows for {name}. Keep one.")
     return sites

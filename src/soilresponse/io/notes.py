@@ -14,6 +14,14 @@ class NotRecords(InputError):
     """A file that holds no records at all. Found in a folder, it is set aside; named, it is an error."""
 
 
+class NoReadings(NotRecords):
+    """A file that should hold records, but is cut short or garbled."""
+
+
+class OtherContent(NotRecords):
+    """A file or sheet that is known to hold something else, such as flags or results."""
+
+
 def some(names: Iterable[str], most: int = 6, width: int = 60) -> str:
     """A list for a message.
 

@@ -18,6 +18,7 @@ RANGES = {
     "lon": (-180, 360),
     "elevation_m": (-500, 9000),
     "clay_pct": (0, 100),
+    "stones_pct": (0, 100),
 }
 RESERVED = ("site", "time", "date", *UNITS)  # a group label of this name would collide with the records' own
 

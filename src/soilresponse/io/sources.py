@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from soilresponse.io.notes import NotRecords
+from soilresponse.io.notes import NotRecords, OtherContent
 from soilresponse.io.tables import Table, head_lines, split, text_table
 from soilresponse.records import Bools, Floats
 
@@ -26,8 +26,10 @@ class Source:
     station: str = ""  # finds the station's id in the file's stem or the lines above the data
     ends: str = ""  # the headings whose stamps end their interval
     daily_starts: bool = False  # even so, a daily row is stamped with its own day
+    day_before: str = ""  # the headings of daily values that are stamped with the day after their own
     flag: tuple[str, str] = ("", "")  # a heading -> the heading of its flags
     good: Callable[[Floats, bool], Bools] = lambda flags, daily: flags == 0
+    flag_files: tuple[str, ...] = ()  # what the names of files with the flags add to that of the readings
     trace: float = np.nan  # the code for an amount too small to measure
     stacked: bool = False  # two more rows of headings stand above
     skip: str = ""  # sheets and files that hold the readings in another form
@@ -134,6 +136,7 @@ SOURCES = (
         ends=".*",
         daily_starts=True,
         skip=r"_flags?\b|_flags?_",
+        flag_files=("_Flags", "_QC_Flags"),
     ),
     Source(
         "DWD",
@@ -195,6 +198,7 @@ SOURCES = (
         },
         ends=".*",
         daily_starts=True,
+        day_before="rd",  # from 08 UTC on the day before to 08 UTC
         trace=-1,
         position=r"^#\s*{station}:?\s+(?P<lon>-?\d+\.\d+)\s+(?P<lat>-?\d+\.\d+)\s+(?P<elevation_m>-?\d+\.\d+)",
     ),
@@ -208,6 +212,8 @@ SOURCES = (
             r"t(avg|min|max)\b.*\((deg[cf])\)": r"t\1 \2",
             r"(date|time|site id)": r"\1",
         },
+        ends=r"\w+\.h-.*",
+        day_before=r"\w+\.d-.*",
     ),
     Source(
         "AppEEARS",
@@ -270,7 +276,7 @@ def _ismn_table(path: Path, text: bytes) -> Table:
     if not named or not header:
         raise NotRecords(f"{path} lacks the name or the first line of an ISMN file. Keep both as downloaded.")
     if named[1] not in ISMN_VARIABLES:
-        raise NotRecords(f"{path} holds a variable that no analysis uses.")
+        raise OtherContent(f"{path} holds a variable that no analysis uses.")
     depth_cm = abs(float(named[2]) + float(named[3])) * 50  # the name is more exact than the header
     ours = f"{ISMN_VARIABLES[named[1]].format(f'{depth_cm:.2f}')}¦{named[4]}"
     skipped = [""] * (len(header[0].split()) - 2) if header[1] else []

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from soilresponse.errors import InputError
 from soilresponse.io.channels import Channel
@@ -43,6 +44,7 @@ class Station:
     weather: Daily
     facts: dict[str, Any]
     by_stem: bool = False  # named after its file, for want of a name inside it
+    empty: list[str] = field(default_factory=list)  # sensors that have a column, but no reading in it
 
     def positions(self) -> Iterator[tuple[str, Sensor, dict[str, Any]]]:
         """Each site's name and sensor, and what the files say of it. Weather alone is one site."""
@@ -64,14 +66,17 @@ def build_station(name: str, channels: list[Channel]) -> Station:
             channel.note(f"set aside, since {channel.meaning.doubt}; --column can say what it is")
     columns = grouped((c for c in channels if not c.meaning.doubt), lambda channel: channel.meaning.key)
     soil: dict[str, list[Sensor]] = {variable: [] for variable in SOIL}
-    used, weather = list[Channel](), Daily()
+    used, weather, empty = list[Channel](), Daily(), list[Sensor]()
     for (variable, label, _), pieces in columns.items():
         if variable in SOIL and (series := _soil_series(pieces)):
             soil[variable].append(Sensor(label, pieces[0].meaning.depth_cm, series, _facts(pieces)))
             used.append(pieces[0])
+        elif variable in PROBES and all(np.isnan(piece.values).all() for piece in pieces):
+            empty.append(Sensor(label, pieces[0].meaning.depth_cm, {variable: pd.Series()}, {}))
     sensors = _paired(soil["theta"], soil["suction_kpa"])
     for sensor in sensors:
-        sensor.series |= _soil_temperature(sensor, soil["tsoil_c"])
+        sensor.series |= _from_same_place(sensor, soil["tsoil_c"])
+        sensor.series |= _from_same_place(sensor, soil["last_suction_kpa"])
     if not sensors and len(soil["tsoil_c"]) == 1:
         weather |= soil["tsoil_c"][0].series
     shared = [pieces for (variable, *_), pieces in columns.items() if variable not in SOIL]
@@ -83,7 +88,14 @@ def build_station(name: str, channels: list[Channel]) -> Station:
         if _add_weather(weather, pieces):
             used.append(pieces[0])
     channels[0].notes.add(name, _understood(used), routine=True)
-    return Station(name, sensors, weather, _facts(channels), channels[0].by_stem)
+    alone = [f"{name}_{one.name}" for one in empty if one.name and not _has_partner(one, sensors)]
+    return Station(name, sensors, weather, _facts(channels), channels[0].by_stem, alone)
+
+
+def _has_partner(empty: Sensor, sensors: list[Sensor]) -> bool:
+    """Whether the other kind of sensor reads there. Tables often have both columns for every site."""
+    others = [s for s in sensors if _same_depth(s, empty) and not s.series.keys() & empty.series]
+    return any(other.label == empty.label or np.isfinite(empty.depth_cm) for other in others)
 
 
 def _facts(channels: list[Channel]) -> dict[str, Any]:
@@ -177,11 +189,11 @@ def _paired(thetas: list[Sensor], suctions: list[Sensor]) -> list[Sensor]:
     return sorted(sensors, key=lambda sensor: (np.nan_to_num(sensor.depth_cm), sensor.label))
 
 
-def _soil_temperature(sensor: Sensor, thermometers: list[Sensor]) -> Daily:
-    """From the same probe, else the same depth, else the station's only thermometer, of unknown depth."""
-    level = [other for other in thermometers if _same_depth(other, sensor)]
+def _from_same_place(sensor: Sensor, others: list[Sensor]) -> Daily:
+    """From the same probe, else the same depth, else the station's only one, of unknown depth."""
+    level = [other for other in others if _same_depth(other, sensor)]
     own = [other for other in level if other.label == sensor.label]
-    lone = thermometers if len(thermometers) == 1 and np.isnan(thermometers[0].depth_cm) else []
+    lone = others if len(others) == 1 and np.isnan(others[0].depth_cm) else []
     return next((t.series for t in own + (level if np.isfinite(sensor.depth_cm) else []) + lone), {})
 
 

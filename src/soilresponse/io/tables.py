@@ -17,7 +17,7 @@ import pyarrow.csv
 from charset_normalizer import from_bytes
 
 from soilresponse.errors import InputError
-from soilresponse.io.notes import NotRecords
+from soilresponse.io.notes import NoReadings, NotRecords
 from soilresponse.io.vocabulary import FACTS, understand
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -54,7 +54,7 @@ def as_text(place: str, data: bytes) -> bytes:
         # Shown one character only, the library takes the first that decodes. Its guess at prose garbles a θ.
         match = from_bytes(data, steps=1, chunk_size=1, threshold=inf, cp_isolation=ENCODINGS).best()
         if match is None:
-            raise NotRecords(f"{place} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV or xlsx.")
+            raise NoReadings(f"{place} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV or xlsx.")
         data = str(match).encode()
     text = data.replace(b"\0", b"")
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text

@@ -61,6 +61,8 @@ UNITS_OF = {
         Unit("cm", r"cm(?: ?(?:h2o|ws))?", 0.1),
         Unit("m", r"(?<=[(\[:])m(?=[)\]]|$)|m ?(?:h2o|ws)", 10),
     ),
+    "last_suction_kpa": _PRESSURE[:1],
+    "max_24h_precip_mm": (MM,),
     **dict.fromkeys(("precip_mm", "irrigation_mm", "pet_mm"), _WATER),
     **dict.fromkeys(TEMPERATURES, _TEMPERATURE),
     **dict.fromkeys(("rh_pct", "rhmin_pct", "rhmax_pct"), _HUMIDITY),
@@ -94,9 +96,6 @@ def find_unit(variable: str, text: str) -> tuple[Unit | None, str]:
 def only_unit(variable: str, values: Floats, *, days: int = 0, metric: bool = False) -> Unit | None:
     """The one unit in which these finite values make sense; None if there are several, or none."""
     if variable == "theta":
-        fractions, between, percents = np.histogram(values, [0.02, 0.7, 3, 100])[0] / len(values)
-        if min(fractions, percents) > max(0.05, 5 * between):
-            return None  # the unit changes within the column
         return FRACTION if np.median(values) <= 1 else PERCENT
     if variable in TEMPERATURES:
         middle, high = np.percentile(values, [50, 99])

@@ -11,7 +11,8 @@ from soilresponse.io.units import UNITS_OF, WIND_AT_10_M, Unit, find_unit
 from soilresponse.records import KNOWN_DATES, NUMBERS, TEXTS
 
 PROBES = ("theta", "suction_kpa")
-SOIL = (*PROBES, "tsoil_c")
+SOIL = (*PROBES, "tsoil_c", "last_suction_kpa")
+OURS_ONLY = ("last_suction_kpa", "max_24h_precip_mm")  # known only by the heading that `read` gives them
 BARE_TEMPERATURE = 70  # the rank of a temperature that is not said to be of the air or of the soil
 
 
@@ -58,7 +59,9 @@ ROLES = {
     "lon": r"lon|longitude|long|langengrad",
     "elevation_m": r"(?:elevation|elev|altitude|hohe)(?: m)?",
     "clay_pct": r"(?:clay|ton|argile)(?: ?(?:content|gehalt))?(?: pct| %)?",
-    **{key: key.replace("_", " ") for key in ("theta_unit", *KNOWN_DATES)},
+    "stones_pct": r"(?:stones?|skelett|steine|pierres|coarse fragments)(?: ?(?:content|gehalt))?"
+    r"(?: vol)?(?: pct| ?%)?",
+    **{key: key.replace("_", " ") for key in ("theta_unit", "missing_sensors", *KNOWN_DATES)},
 }
 FACTS = (*NUMBERS, *TEXTS, *KNOWN_DATES)
 
@@ -178,6 +181,8 @@ def understand(heading: str, unit_cell: str = "") -> Meaning:
     text, named, sensor = plain(heading[:300]).partition("¦")
     if role := _role(text):
         return Meaning(role)
+    if (ours_only := text.replace(" ", "_")) in OURS_ONLY:
+        return Meaning(ours_only, UNITS_OF[ours_only][0], rank=1)
     stated = (
         "" if plain(unit_cell) in ("", "-", "[-]", "(-)", "unitless", "none") else f"({plain(unit_cell)})"
     )
@@ -246,7 +251,9 @@ def declared(spec: str, heading: str, unit_cell: str = "") -> Meaning:
     found = re.fullmatch(r"([^:@]*)(?::\s*([+-]?)([^@]*))?(?:@\s*(\d+(?:\.\d+)?)\s*(?:cm)?)?", said.strip())
     variable = variable_named(found[1]) if found else None
     if not found or variable is None:
-        known = ", ".join(v for v in (*UNITS_OF, "date", "site", "sensor", "ignore") if v != "temperature")
+        known = ", ".join(
+            v for v in (*UNITS_OF, "date", "site", "sensor", "ignore") if v not in ("temperature", *OURS_ONLY)
+        )
         raise InputError(
             f"--column: {spec!r} is not VARIABLE[:UNIT][@DEPTH][#LABEL]. The variables are {known}."
         )
@@ -269,5 +276,8 @@ def declared(spec: str, heading: str, unit_cell: str = "") -> Meaning:
 def variable_named(word: str) -> str | None:
     """A variable from its name in an option: `precip_mm`, `precip` or `rain`. Empty for `ignore`."""
     word = word.strip().lower()
-    short = {name.split("_")[0]: name for name in (*UNITS_OF, *NUMBERS)} | {"rain": "precip_mm", "ignore": ""}
+    short = {name.split("_")[0]: name for name in (*UNITS_OF, *NUMBERS) if name not in OURS_ONLY} | {
+        "rain": "precip_mm",
+        "ignore": "",
+    }
     return word if word in UNITS_OF or word in ROLES else "clock" if word == "time" else short.get(word)

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from soilresponse.errors import InputError
-from soilresponse.io.daily import filled
+from soilresponse.io.daily import WATER, filled
 from soilresponse.io.notes import Notes, some
+from soilresponse.io.rain import AT_LEAST, RAIN, at_least, site_rain
 from soilresponse.io.stations import Sensor, Station
 from soilresponse.io.vocabulary import FACTS, PROBES
 from soilresponse.physics.pet import best_pet, pet_ahead
@@ -52,17 +53,10 @@ class Weather:
             if any((a + b).count() > min(MOST_SHARED_DAYS, max(len(a), len(b)) / 2) for a, b in pairs):
                 return None
             weather = filled(whole.weather, part.weather)
-            if all("precip_mm" in own.weather for own in (whole, part)):
-                weather["precip_mm"] = _continued(whole.weather["precip_mm"], part.weather["precip_mm"])
+            if "precip_mm" in weather:
+                weather[AT_LEAST] = at_least(whole.weather, part.weather)
             whole = Station(some(self.stations, 3), [], weather, part.facts | whole.facts)
         return whole
-
-
-def _continued(rain: pd.Series, later: pd.Series) -> pd.Series:
-    """A gauge's last day may be today's rain so far, which must not hide the forecast for the rest of it."""
-    return rain.mask(
-        (rain.index == rain.last_valid_index()) & (rain < later.reindex(rain.index))
-    ).combine_first(later)
 
 
 def make_site(
@@ -75,10 +69,12 @@ def make_site(
 ) -> Site:
     """The site from its spin-up to the last day of soil or weather. Joined weather replaces its own."""
     elsewhere = {key: series for key, series in joined.weather.items() if key != "tsoil_c"} if joined else {}
-    weather = station.weather | sensor.water | elsewhere
+    weather = station.weather | sensor.water
+    gauge = {key: weather.pop(key) for key in RAIN if key in weather and "precip_mm" in elsewhere}
+    weather |= elsewhere
     if "irrigation_mm" in sensor.water:
         weather["irrigation_mm"] = sensor.water["irrigation_mm"]
-    if own_water := [key for key, series in sensor.water.items() if weather[key] is series]:
+    if own_water := [key for key, series in sensor.water.items() if key in WATER and weather[key] is series]:
         notes.add(name, f"has its own {' and '.join(own_water)}")
     if joined and "pet_mm" in station.weather and "pet_mm" not in joined.weather:
         notes.add(name, "keeps its own PET, since the weather file gives none")
@@ -91,8 +87,8 @@ def make_site(
     own = slice(first - start, last - start)
     if joined and soil and not any(np.isfinite(daily[key][own]).any() for key in elsewhere):
         notes.add(name, f"the weather of {joined.name} has no day in common with the soil record")
-    if "irrigation_mm" in daily and "precip_mm" in daily:
-        daily["precip_mm"] = daily["precip_mm"] + np.nan_to_num(daily["irrigation_mm"])
+    if "precip_mm" in daily:
+        daily |= site_rain(daily, {key: series.reindex(days).to_numpy() for key, series in gauge.items()})
     ahead = np.arange(len(dates)) >= own.stop
     if {"tmin_c", "tmax_c"} <= set(daily):
         middle = (daily["tmin_c"] + daily["tmax_c"]) / 2

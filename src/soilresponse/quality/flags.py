@@ -11,8 +11,9 @@ from soilresponse.quality.frost import frozen_soil
 from soilresponse.quality.gauge import doubtful_dry_spell, stopped_gauge
 from soilresponse.quality.steps import dropouts, jumps, rises_without_rain, spikes
 from soilresponse.quality.stuck import stuck_values
+from soilresponse.quality.suction_unit import wrong_suction_unit
 from soilresponse.quality.tensiometer import emptied_tensiometer
-from soilresponse.records import UNITS, Bools, Site
+from soilresponse.records import Bools, Site
 
 # What is possible on Earth, not what is usual: dry sand, peat and a cloudburst all pass.
 LIMITS = {
@@ -43,9 +44,17 @@ class Check:
     removes: bool = True
 
 
+SUCTION_UNIT = Check(
+    "suction_unit",
+    wrong_suction_unit,
+    ("suction_kpa",),
+    "The suction stays too high for kPa in soaked soil: it is probably in hPa or cm. "
+    'If so, give --column "HEADING=suction:hPa".',
+)
 # In this order: each check sees the record without what the earlier ones removed.
 CHECKS = (
-    Check("range", out_of_range, tuple(UNITS), "The value is physically impossible."),
+    SUCTION_UNIT,
+    Check("range", out_of_range, tuple(LIMITS), "The value is physically impossible."),
     Check("frozen", frozen_soil, SOIL[::-1], "The soil is frozen, and ice reads as dry soil."),
     Check("stuck", stuck_values, SOIL, "The reading stays on one value for longer than this sensor does."),
     Check(
@@ -92,7 +101,7 @@ class Flag:
 def screen(site: Site, *, causal: bool = False, remarks: bool = True) -> tuple[Site, list[Flag]]:
     """The cleaned site and its flags. `remarks` adds the flags that remove nothing."""
     flags = []
-    present = {variable: ~np.isnan(getattr(site, variable)) for variable in UNITS}
+    present = {variable: ~np.isnan(getattr(site, variable)) for variable in LIMITS}
     present = {variable: days for variable, days in present.items() if days.any()}
     for check in CHECKS:
         for variable in check.variables:

@@ -110,6 +110,14 @@ class Row:
 
 
 @dataclass(frozen=True, eq=False)
+class Expiring:
+    """Blocks that hold for the page's own day only. On a later day, the reader sees `instead`."""
+
+    blocks: Sequence["Block"]
+    instead: str = ""
+
+
+@dataclass(frozen=True, eq=False)
 class Sites:
     """A chooser and the chosen site's panel; one for each page. `panel` gets the site's place in `names`."""
 
@@ -117,11 +125,11 @@ class Sites:
     panel: Callable[[int], Iterable["Block"]]
 
 
-Block: TypeAlias = str | Heading | Note | Links | Facts | Table | Chart | Row | Sites
+Block: TypeAlias = str | Heading | Note | Links | Facts | Table | Chart | Row | Expiring | Sites
 
 
-def render(title: str, intro: str, blocks: Iterable[Block]) -> str:
-    """The whole page, with its scripts, styles and data inside it."""
+def render(title: str, intro: str, blocks: Iterable[Block], day: np.datetime64 | None = None) -> str:
+    """The whole page, with its scripts, styles and data inside it. With `day`, it expires after that."""
     blocks = list(blocks)
     body, drawings = _html(blocks)
     panels = [panel for block in blocks if isinstance(block, Sites) for panel in _panels(block)]
@@ -129,6 +137,7 @@ def render(title: str, intro: str, blocks: Iterable[Block]) -> str:
     return _template("page.html").render(
         title=title,
         intro=intro,
+        day=day,
         sections=[block.text for block in blocks if isinstance(block, Heading)],
         body=body,
         figures=pack(drawings),

@@ -8,12 +8,13 @@ import pandas as pd
 from soilresponse.physics.curves import FIELD_CAPACITY_KPA, WILTING_POINT_KPA
 from soilresponse.records import Floats, percent_unit
 from soilresponse.report import figures as fig
-from soilresponse.report.page import Block, Chart, Facts, Heading, Note, Sites, Table, render
+from soilresponse.report.page import Block, Chart, Expiring, Facts, Heading, Note, Sites, Table, render
 from soilresponse.suction.band import NO_LIMIT_KPA
 from soilresponse.suction.outcome import Answer, Outcome, out_of_date
 from soilresponse.suction.trafficability import CLASSES, OBSTACLES, PERMITS, SOURCES, Machine, Rules
 
 TONES = {"yes": "good", "no": "bad"}
+RETIRE = "If a sensor is gone for good, give its date under `retired` in the table of sites."
 DAYS_BEFORE, DAYS_AHEAD = 45, 16  # in the close view
 LEAST_KPA = 0.5  # wetter days are drawn at this value, since the axis is logarithmic
 
@@ -37,30 +38,30 @@ def page(
         "Not cleared": len(answers) - now - later,
     }
     advice = out_of_date(outcomes, today)
+    missing = dict.fromkeys([*left_out, *(name for outcome in outcomes for name in outcome.unaccounted)])
+    unheard = f"{', '.join(missing)}. Nothing is cleared at their stations. {RETIRE}"
     blocks = [
         *([Note(advice, "warn", "No site has data for this day.")] if advice else []),
-        *(
-            [Note(f"{', '.join(left_out)}. Nothing is cleared there.", "warn", "Could not be read:")]
-            if left_out
-            else []
-        ),
-        Facts(counts, dict(zip(counts, ("good", "warn", "bad"), strict=True))),
+        *([Note(unheard, "warn", "Missing, unreadable or silent:")] if missing else []),
+        Expiring([Facts(counts, dict(zip(counts, ("good", "warn", "bad"), strict=True)))]),
         Heading("Answer"),
-        _answer_table(outcomes, answers),
+        Expiring(
+            [_answer_table(outcomes, answers)], "The answers are hidden. Each site below lists its days."
+        ),
         Heading("Sites"),
         Sites([o.site.name for o in outcomes], lambda i: _site_panel(outcomes[i], answers[i])),
         Heading("Rules"),
         *_rules(rules, method),
     ]
     intro = f"For {_machine_words(machine)}. Guidance by the Swiss construction-site rules, not a permit."
-    return render(f"Which sites can take the machine on {today}?", intro, blocks)
+    return render(f"Which sites can take the machine on {today}?", intro, blocks, today)
 
 
 def _machine_words(machine: Machine | None) -> str:
     if machine is None:
         return "the lightest tracked machine, since none was given: a heavier one needs drier soil"
     running = "ordinary tyres" if machine.ordinary_tyres else "tracks or low-pressure tyres"
-    return f"a machine of {machine.weight_t:g} t at {machine.pressure_bar:g} bar on {running}"
+    return f"a machine of {machine.weight_t:g} t at {machine.pressure_kg_cm2:g} kg/cm² on {running}"
 
 
 def _tenths_down(kpa: Floats) -> Floats:
@@ -95,7 +96,7 @@ def _site_panel(outcome: Outcome, answer: Answer) -> Iterator[Block]:
     site, run = outcome.site, f"from {answer.cleared_from} to {answer.cleared_until}"
     outlook = "No later day in the input is cleared." if np.isnat(answer.cleared_from) else f"Cleared {run}."
     if answer.may_drive:
-        yield Note(f"The site is cleared {run}.", "good", "Yes.")
+        yield Expiring([Note(f"The site is cleared {run}.", "good", "Yes.")])
     else:
         yield Note(f"On {answer.date}: {answer.obstacle}. {outlook}", "bad", "No.")
     if outcome.reason:
@@ -193,13 +194,15 @@ def _rules(rules: Rules, method: str) -> list[Block]:
     depths = f"outside {rules.shallowest_cm:g} to {rules.deepest_cm:g} cm"
     return [
         Table(pd.DataFrame(limits, pd.Index(CLASSES[1:], name="Soil"), headings).reset_index()),
-        f"A machine's limit in kPa is its weight in tonnes times its contact pressure in bar times "
+        f"A machine's limit in kPa is its weight in tonnes times its contact pressure in kg/cm² times "
         f"{rules.machine_factor:g}, and at least {moist}. Nothing is cleared on a day with more than "
-        f"{rules.rain_limit_mm:g} mm of rain or with unknown rain, nor on the day after.",
+        f"{rules.rain_limit_mm:g} mm of rain in 24 hours or with unknown rain, nor on the day after.",
+        f"The table holds only below {rules.stones_limit_pct:g} vol % of stones. Where the share of stones "
+        "is not given, it is taken to be lower.",
         f"Sensors {depths} were accepted for this page, though the soil at the rules' depth may be wetter."
         if rules.accept_depth
         else f"A sensor {depths} can forbid driving but never clear it, unless its depth is accepted.",
-        "A sensor that is too wet forbids driving at all other sensors of its station.",
+        "A sensor that is too wet, missing or silent forbids driving at all other sensors of its station.",
         f"Compaction cannot be undone, so doubt means no. Suction was predicted by the {method} method. "
         "Days marked forecast or carried over have no reading, and take the given weather as true.",
     ]

@@ -1,15 +1,14 @@
 """One site or pixel from its record to its suction and trafficability."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from soilresponse.errors import SiteDeclined
 from soilresponse.physics.curves import FIELD_CAPACITY_KPA, WILTING_POINT_KPA
-from soilresponse.quality.flags import clean
-from soilresponse.records import NO_DATE, Floats, Ints, Site
+from soilresponse.quality.flags import SUCTION_UNIT, screen
+from soilresponse.records import NO_DATE, Bools, Floats, Ints, Site
 from soilresponse.suction.ahead import with_days_ahead
 from soilresponse.suction.method import Fitted, Prediction
 from soilresponse.suction.trafficability import (
@@ -18,7 +17,9 @@ from soilresponse.suction.trafficability import (
     MODELLED,
     OBSTACLES,
     SOURCES,
+    Evidence,
     Machine,
+    Obstacle,
     Rules,
     Trafficability,
     judge,
@@ -51,9 +52,15 @@ class Outcome:
 
     site: Site  # as analysed, so `site.suction_kpa` holds the sound readings
     prediction: Prediction  # from water content and weather, also on days with a reading
-    source: Ints  # in SOURCES
+    evidence: Evidence
     traffic: Trafficability
     reason: str = ""  # why the model declined, or what the user should know
+    unaccounted: tuple[str, ...] = ()  # the station's sensors that are missing or silent today
+
+    @property
+    def source(self) -> Ints:
+        """What each day's decision rests on, in SOURCES."""
+        return self.evidence.source
 
     @property
     def field_capacity(self) -> float:
@@ -94,11 +101,17 @@ class Outcome:
             needed_kpa=traffic.needed_kpa,
             source=SOURCES[self.source[day] if answered else 0],
             last_reading=read[-1] if read.size else NO_DATE,
-            obstacle=OBSTACLES[traffic.obstacle[day]] if answered else self._why_unanswered(date),
+            obstacle=self._why_not(traffic.obstacle[day]) if answered else self._why_unanswered(date),
         )
+
+    def _why_not(self, position: int) -> str:
+        named = OBSTACLES[position] == Obstacle.NOT_ACCOUNTED_FOR and self.unaccounted
+        return f"{OBSTACLES[position]}: {', '.join(self.unaccounted)}" if named else OBSTACLES[position]
 
     def _why_unanswered(self, date: np.datetime64) -> str:
         dates = self.site.dates
+        if np.any(self.evidence.wrong_unit & (dates <= date) & (dates >= date - 1)):
+            return Obstacle.WRONG_UNIT.value
         if np.isfinite(self.site.theta[dates == date]).any():
             return "the model has no answer for this site"
         earlier = np.flatnonzero(np.isin(self.source, (MEASURED, MODELLED)) & (dates < date))
@@ -114,6 +127,7 @@ def assess(
     rules: Rules | None = None,
     *,
     ahead: bool = True,
+    wrong_unit: Bools | bool = False,
 ) -> Outcome:
     """Suction and trafficability of a site that is already checked. Never raises for a bad site.
 
@@ -128,31 +142,22 @@ def assess(
         prediction, reason = Prediction(*np.full((3, len(site.dates)), np.nan)), str(declined)
         if np.isfinite(site.suction_kpa).any():  # a tensiometer alone needs no model, and no remark
             reason = f"{reason} Its own suction readings decide." if np.isfinite(site.theta).any() else ""
-    evidence = weigh(site, prediction)
-    return Outcome(site, prediction, evidence.source, judge(evidence, machine, rules or Rules()), reason)
+    if np.any(wrong_unit):
+        reason = SUCTION_UNIT.reason
+    evidence = weigh(site, prediction, wrong_unit)
+    return Outcome(site, prediction, evidence, judge(evidence, machine, rules or Rules()), reason)
 
 
 def assess_as_read(site: Site, model: Fitted, machine: Machine | None, rules: Rules, check: bool) -> Outcome:
     """`assess` for a site that is not checked yet. With `check`, flagged readings are set aside first."""
     ahead = bool(np.isnan(site.theta[-1:]).all())  # a last reading that fails a check is no day ahead
-    return assess(clean(site, causal=True) if check else site, model, machine, rules, ahead=ahead)
-
-
-def by_station(outcomes: Sequence[Outcome], machine: Machine | None, rules: Rules) -> list[Outcome]:
-    """The outcomes, with the wettest sensor of each station forbidding at the others."""
-    stations, judged = defaultdict(list), {}
-    for outcome in outcomes:
-        if outcome.site.station and outcome.source.any():
-            stations[outcome.site.station].append(outcome)
-    for together in (together for together in stations.values() if len(together) > 1):
-        said = [weigh(outcome.site, outcome.prediction) for outcome in together]
-        first = min(own.site.dates[0] for own in said)
-        days = [(own.site.dates - first).astype(int) for own in said]
-        wettest = np.full(max(own[-1] for own in days) + 1, np.nan)
-        np.fmin.at(wettest, np.concatenate(days), np.concatenate([own.forbidding_kpa for own in said]))
-        for outcome, own, at in zip(together, said, days, strict=True):
-            judged[outcome] = replace(outcome, traffic=judge(own, machine, rules, wettest[at]))
-    return [judged.get(outcome, outcome) for outcome in outcomes]
+    checked, flags = screen(site, causal=True, remarks=False) if check else (site, [])
+    wrong_unit: Bools | bool = False
+    for flag in (flag for flag in flags if flag.check is SUCTION_UNIT):
+        # The doubt lasts until the next reading, since a model may have learnt from the same column.
+        last = np.maximum.accumulate(np.arange(len(site.dates)) * np.isfinite(site.suction_kpa))
+        wrong_unit = flag.days[last]
+    return assess(checked, model, machine, rules, ahead=ahead, wrong_unit=wrong_unit)
 
 
 def out_of_date(outcomes: Sequence[Outcome], today: np.datetime64) -> str:

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from soilresponse.records import Bools, Floats
-from soilresponse.suction.trafficability import BELOW_FLOOR_KPA, MOST_TENSIOMETER_KPA
+from soilresponse.suction.trafficability import BELOW_FLOOR_KPA, MOST_TENSIOMETER_KPA, TENSIOMETER_CEILING_KPA
 
-TENSIOMETER_CEILING_KPA = 76.0  # tensiometers reach 85 kPa and then sag, so this is what dry soil reads
 TENSIOMETER_FLOOR_KPA = 1.0
 START_KPA = 7.0  # the suction when all coefficients are zero
 # Errors count in kPa below about this suction and as ratios above it; a dielectric sensor's are all ratios.

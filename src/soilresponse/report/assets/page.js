@@ -47,6 +47,7 @@ async function choose(place) {
   if (chooser.selectedIndex !== place) return;
   all(".plot", panel).forEach((plot) => Plotly.purge(plot));
   panel.innerHTML = html; // escaped when the page was written
+  expire();
   all("tr[tabindex]").forEach((row) => row.classList.toggle("chosen", row.dataset.site === names[place]));
   await draw(all(".plot", panel), figures);
   if (chooser.selectedIndex === place) panel.dataset.site = names[place];

@@ -1,0 +1,114 @@
+"""The sensors that each station is known to have, and those of them that the input lacks.
+
+The missing one may be the wet one, so each site carries the names of those missing at its station.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from soilresponse.io.naming import undated
+from soilresponse.records import Site, name_key, station_of
+
+
+class LostFile(NamedTuple):
+    """A file among the inputs that gave no readings."""
+
+    path: Path
+    station: str  # as the network file gives it; else empty
+    surely_a_download: bool  # else it may be a readme, or a table of something else
+
+
+@dataclass
+class Roster:
+    """What the reader learns of sensors and files as it goes. Stations are held by their `name_key`."""
+
+    expected: dict[str, str] = field(default_factory=dict)  # sensor or station -> its station, if stated
+    listed: set[str] = field(default_factory=set)  # the names in the table of sites and the network file
+    unlisted: set[str] = field(
+        default_factory=set
+    )  # stations named by a file, which may be a listed one renamed
+    retired: set[str] = field(default_factory=set)
+    lost: list[LostFile] = field(default_factory=list)
+    names: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # found -> stations
+    files: dict[str, set[Path]] = field(default_factory=lambda: defaultdict(set))  # station -> its files
+    placed: set[Path] = field(default_factory=set)  # files whose station the network file gives
+
+    def found(self, site: Site, names: Iterable[str], files: Iterable[Path]) -> None:
+        """A site is there, under each of these names."""
+        for name in (*names, site.station):
+            self.names[name].add(name_key(site.station))
+        self.files[name_key(site.station)].update(files)
+
+    def absent(self) -> dict[str, str]:
+        """The expected sensors that no file holds, each with its station."""
+        present = {name_key(name) for name in (*self.names, *self.retired)}
+        return {
+            name: station or station_of(name, self.names)
+            for name, station in self.expected.items()
+            if name_key(name) not in present
+        }
+
+    def mark(self, sites: Sequence[Site]) -> tuple[list[Site], list[str]]:
+        """The sites with their `missing_sensors`, and the names of all that is missing anywhere."""
+        absent, missing = self.absent(), defaultdict(list)
+        by_key = {name_key(name): stations for name, stations in self.names.items()}
+        known, unreadable = defaultdict(set), {_words(file.path.stem) for file in self.lost}
+        for name, station in absent.items():
+            for key in by_key.get(name_key(station), {name_key(station)}):
+                missing[key].append(name)
+                known[_words(name)].add(key)
+            for key in self.unlisted if name in self.listed and _words(name) not in unreadable else ():
+                missing[key].append(name)
+        for name, stations in self.names.items() if self.lost else ():
+            known[_words(name)] |= stations
+        names = list(absent)
+        for file in self.lost:
+            stations = (
+                by_key.get(name_key(file.station), set()) if file.station else self._owners(file, known)
+            )
+            if stations or file.surely_a_download:
+                names.append(file.path.name)
+            for key in stations:
+                missing[key].append(file.path.name)
+        marked = [
+            replace(
+                site, missing_sensors="; ".join(dict.fromkeys(filter(None, [site.missing_sensors, *own])))
+            )
+            if (own := missing.get(name_key(site.station)))
+            else site
+            for site in sites
+        ]
+        return marked, names
+
+    def _owners(self, file: LostFile, known: dict[str, set[str]]) -> set[str]:
+        """The stations that a lost file may belong to."""
+
+        def named_in(path: Path) -> set[str]:
+            for words in (_words(path.stem), _words(f"{path.parent.name} {path.stem}")):
+                if stations := {
+                    key for name in known if name.strip() and name in words for key in known[name]
+                }:
+                    return stations
+            return set()
+
+        def series(path: Path) -> tuple[Path, str, str]:
+            return path.parent, _words(path.stem), path.suffix.lower()
+
+        same = {key for key, paths in self.files.items() if series(file.path) in map(series, paths)}
+        if not file.surely_a_download:
+            return same
+        # Where neither its name nor its folder tells, it may be any station's whose files do not tell either.
+        return same | named_in(file.path) or {
+            key
+            for key, paths in self.files.items()
+            if any(key not in named_in(path) for path in paths - self.placed)
+        }
+
+
+def _words(name: str) -> str:
+    """Without dates and signs, and with a blank on each side of each word."""
+    return " {} ".format(" ".join(re.findall(r"[^\W_]+", undated(name).casefold())))
