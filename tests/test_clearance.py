@@ -69,6 +69,9 @@ DAMAGE = {
     "emptied": lambda path, _: path.write_text(""),
     "an error page": lambda path, _: path.write_text(ERROR_PAGE),
     "an error line": lambda path, _: path.write_text("Service unavailable"),
+    "a server's reply": lambda path, _: path.write_text("HTTP/1.1 502\nServer: proxy\n\nTry again.\n"),
+    "headless": lambda path, _: path.write_text(path.read_text().partition("\n")[2]),
+    "a day short": lambda path, _: path.write_text("".join(path.read_text().splitlines(True)[:-1])),
     "noise": lambda path, rng: path.write_bytes(rng.bytes(500)),
     "cut short": lambda path, rng: path.write_bytes(path.read_bytes()[: rng.integers(path.stat().st_size)]),
     "renamed": lambda path, rng: path.rename(path.with_stem(rng.choice([path.stem.upper(), "copy", ".x"]))),
@@ -142,10 +145,32 @@ def test_a_lost_sensor_stays_lost_in_the_plain_table(tmp_path, command):
 def test_a_failed_download_counts_where_file_names_do_not_tell_the_station(tmp_path):
     table(tmp_path / "logger_a.csv", station="field", cbar_35cm=DRY)
     table(tmp_path / "wood.csv", cbar_35cm=DRY)
-    write(tmp_path / "readme.txt", "Our loggers.", "Ask Ann.")
+    write(tmp_path / "about.txt", "Our loggers. Ask Ann.")
+    write(tmp_path / "plots.csv", "site,owner", "field,Ann")
     assert cleared(tmp_path) == ["field", "wood"]
-    (tmp_path / "logger_b.csv").write_text(ERROR_PAGE)
-    assert cleared(tmp_path) == ["wood"]
+    for reply in (ERROR_PAGE, "404\nNo such file.\n"):
+        (tmp_path / "logger_b.csv").write_text(reply)
+        assert cleared(tmp_path) == ["wood"]
+
+
+def test_a_sensor_is_expected_until_it_is_retired_and_the_other_keeps_its_row(tmp_path):
+    path = table(tmp_path / "field.csv", cbar_35cm=DRY)
+    for day, expected in (("2024-06-01", ["field"]), ("2024-12-31", [])):
+        sites = pd.DataFrame({"site": ["field_35cm", "field_50cm"], "retired": [None, day]})
+        assert cleared(path, sites=sites) == expected
+
+
+def test_an_empty_tensiometer_column_counts_beside_a_probe(tmp_path):
+    path = table(tmp_path / "field.csv", cbar_35cm=DRY, cbar_50cm=np.nan, vwc_50cm=0.46 - DRY / 1000)
+    assert "field_50cm_suction" in predict(path).summary.obstacle[0]
+
+
+def test_a_file_cut_within_its_last_number_hides_no_storm(tmp_path):
+    path = table(tmp_path / "field.csv", suction_kpa=DRY)
+    whole = path.read_text().removesuffix("0.0\n")
+    for ending, expected in (("1.0", ["field"]), ("1", [])):
+        path.write_text(whole + ending)
+        assert cleared(path) == expected
 
 
 def test_an_empty_column_and_a_silent_sensor_count_until_retired(tmp_path):
@@ -238,12 +263,14 @@ def test_hourly_readings_decide_also_through_the_plain_table(tmp_path, command, 
     assert bool(cleared(path)) == bool(cleared(tmp_path / "daily.csv")) == clears
 
 
-@pytest.mark.parametrize("so_far", [0, 30])
+@pytest.mark.parametrize("so_far", [0, 8, 30])
 @pytest.mark.parametrize("weather", [("gauge", "forecast"), ("forecast", "gauge"), ("forecast",)])
-def test_no_forecast_lowers_todays_rain_so_far(tmp_path, weather, so_far):
+def test_no_forecast_lowers_todays_rain_so_far(tmp_path, command, weather, so_far):
     path = hourly(tmp_path, {"15 03:00": so_far}, until=f"{TODAY} 05:00")
-    write(tmp_path / "forecast.csv", "date,precip_mm", *rows("{t:%F},2", "2024-06-13", 6))
-    assert bool(cleared(path, weather=[tmp_path / f"{name}.csv" for name in weather])) == (not so_far)
+    write(tmp_path / "forecast.csv", "date,precip_mm", *rows("{t:%F},{n}", "2024-06-12", 6))
+    assert command("read", path, "--out", tmp_path / "daily.csv").status == 0
+    for data in (path, tmp_path / "daily.csv"):
+        assert bool(cleared(data, weather=[tmp_path / f"{name}.csv" for name in weather])) == (not so_far)
 
 
 def test_last_nights_rain_counts_with_todays_forecast(tmp_path):

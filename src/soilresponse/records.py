@@ -22,9 +22,10 @@ UNITS = {
     "pet_mm": "mm/d",
     "tair_c": "°C",
     "tsoil_c": "°C",
-    # These two come from readings finer than a day.
+    # These come from readings finer than a day.
     "last_suction_kpa": "kPa",  # the day's last reading
     "max_24h_precip_mm": "mm",  # the most in 24 hours that end with rain on this day
+    "least_precip_mm": "mm",  # the rain so far, on a day whose total is unknown
 }
 NUMBERS = ("depth_cm", "lat", "lon", "elevation_m", "clay_pct", "stones_pct")
 TEXTS = ("station", "theta_unit", "missing_sensors")
@@ -47,6 +48,7 @@ class Site:
     tsoil_c: Floats
     last_suction_kpa: Floats
     max_24h_precip_mm: Floats
+    least_precip_mm: Floats
     station: str = ""
     theta_unit: str = VOLUMETRIC  # a relative product is a fraction of saturation, and says so here
     depth_cm: float = np.nan

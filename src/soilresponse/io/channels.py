@@ -14,7 +14,7 @@ from soilresponse.errors import InputError
 from soilresponse.io.cells import to_numbers
 from soilresponse.io.dates import DAY_S, require_span, to_clock, to_stamps, usual_step
 from soilresponse.io.layout import Column, Layout, settled
-from soilresponse.io.notes import NoReadings, Notes, NotRecords, short, some
+from soilresponse.io.notes import NoReadings, Notes, NotRecords, OtherContent, short, some
 from soilresponse.io.properties import property_value
 from soilresponse.io.sources import ANY_TABLE
 from soilresponse.io.units import UNITS_OF
@@ -41,6 +41,7 @@ class Channel:
     values: Floats  # in the file's unit
     facts: dict[str, Any]  # properties of the site, and its group labels
     plot: str  # in a long table, the sensor in whose rows the readings stand
+    blank: bool  # its column has no value in the whole table
     sheet: str = ""  # set if the sheets of its workbook are different stations
     by_stem: bool = False  # the station has its name from the file's
 
@@ -62,6 +63,8 @@ def channels(layout: Layout, stem: str = "", nameless: str = "") -> list[Channel
     value = layout.roles.get("value") if "name" in layout.roles else None
     columns = [column for column in layout.columns if column.meaning.variable in UNITS_OF or column is value]
     if not columns:
+        if not layout.date and layout.roles.keys() & {"site", "station"}:
+            raise OtherContent(f"{place} is a table of sites. Give it with --sites.")
         headings = some(column.heading for column in layout.columns if column.heading)
         raise NotRecords(
             f"{place} has no known variable in its headings ({headings}). "
@@ -70,6 +73,7 @@ def channels(layout: Layout, stem: str = "", nameless: str = "") -> list[Channel
     stamps = _keep_dated_rows(layout, columns)
     daily = usual_step(stamps) == DAY_S
     readings = {column: _readings(layout, column, daily) for column in columns}
+    blank = {column for column, values in readings.items() if np.isnan(values).all()}
     ending = {column for column in columns if _ends(layout, column, daily)}
     own_id = re.search(source.station, f"{layout.top}\n{stem}", re.I | re.M) if source.station else None
     named = layout.reading.station or (next(filter(None, own_id.groups()), "").strip() if own_id else "")
@@ -95,7 +99,20 @@ def channels(layout: Layout, stem: str = "", nameless: str = "") -> list[Channel
             own = facts | {"product": meaning.sensor.upper()} if source.satellite else facts
             ends = column in ending
             found.append(
-                Channel(station, place, notes, heading, meaning, times, step, ends, values[rows], own, plot)
+                Channel(
+                    station,
+                    place,
+                    notes,
+                    heading,
+                    meaning,
+                    times,
+                    step,
+                    ends,
+                    values[rows],
+                    own,
+                    plot,
+                    column in blank,
+                )
             )
     _describe(layout, labels)
     return found

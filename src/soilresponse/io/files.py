@@ -89,6 +89,8 @@ def _open(path: Path, notes: Notes, *, named: bool) -> Iterator[File]:
         yield File(path, path, partial(_load, path, path.read_bytes), named)
         return
     with _archive(path, MOST_UNPACKED_BYTES) as archive:
+        if not archive.infolist():
+            yield File(path, path, bytes, named)
         for member in sorted(archive.infolist(), key=lambda member: member.filename):
             name = PurePosixPath(member.filename.lstrip("/"))
             if member.is_dir() or any(map(_hidden, name.parts)):

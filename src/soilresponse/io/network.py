@@ -203,4 +203,8 @@ def load_sites(given: Path | pd.DataFrame) -> dict[str, Settings]:
             own["weather"] = (folder / own["weather"],)
         if name and sites.setdefault(spellings.setdefault(name_key(name), name), own) != own:
             raise InputError(f"{table.place} has two different rows for {name}. Keep one.")
+    if not sites:
+        raise InputError(
+            f"{table.place} has no row below its headings. List the sites, or leave --sites out."
+        )
     return sites

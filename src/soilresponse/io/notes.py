@@ -15,7 +15,7 @@ class NotRecords(InputError):
 
 
 class NoReadings(NotRecords):
-    """A file that should hold records, but is cut short or garbled."""
+    """A file or sheet with the headings of records, and nothing below them."""
 
 
 class OtherContent(NotRecords):

@@ -31,13 +31,11 @@ def within_days(stamps: Floats, amounts_mm: Floats, step: float, totals: pd.Seri
     }
 
 
-def at_least(*gauges: Mapping[str, pd.Series]) -> pd.Series:
-    """The most rain that any of the files gives for an unfinished day. A daily file's last day may be one."""
-    gauges = tuple(gauge for gauge in gauges if "precip_mm" in gauge)
-    last_days = [gauge["precip_mm"].index[-1] for gauge in gauges if TWO_DAYS not in gauge]
-    known = [gauge[AT_LEAST].dropna() for gauge in gauges if AT_LEAST in gauge]
-    known += [gauge["precip_mm"].reindex(last_days) for gauge in gauges]
-    return pd.concat(known).groupby(level=0).max()
+def continued(first: Mapping[str, pd.Series], second: Mapping[str, pd.Series]) -> pd.Series:
+    """The first file's rain, then the second's. On a daily file's last day, maybe unfinished, more wins."""
+    rain, later = first["precip_mm"].align(second["precip_mm"])
+    last_days = [gauge["precip_mm"].index[-1] for gauge in (first, second) if TWO_DAYS not in gauge]
+    return later.where(rain.isna() | (rain.index.isin(last_days) & (later > rain)), rain)
 
 
 def site_rain(daily: Mapping[str, Floats], replaced: Mapping[str, Floats]) -> dict[str, Floats]:
@@ -45,15 +43,22 @@ def site_rain(daily: Mapping[str, Floats], replaced: Mapping[str, Floats]) -> di
 
     `replaced` is the site's own gauge if a weather file took its place. A storm there still counts.
     """
-    unknown = np.full(len(daily["precip_mm"]), np.nan)
-    rain = np.maximum(daily["precip_mm"], np.fmax(daily["precip_mm"], daily.get(AT_LEAST, unknown)))
-    rain = rain + np.nan_to_num(daily.get("irrigation_mm", 0))
+    given, unknown = daily["precip_mm"], np.full(len(daily["precip_mm"]), np.nan)
+    so_far, irrigation = daily.get(AT_LEAST, unknown), np.nan_to_num(daily.get("irrigation_mm", 0))
+    rain = np.where(so_far > given, so_far, given) + irrigation
     most = _measured(daily, rain)
-    if "precip_mm" in replaced:
-        own = np.fmax(replaced["precip_mm"], replaced.get(AT_LEAST, unknown))
-        storm = np.fmax(own, max_24h_precip(own, _measured(replaced, own)))
-        most = np.where(storm.round(6) > max_24h_precip(rain, most), storm, most)
-    return {"precip_mm": rain, MAX_24H: most}
+    own = np.fmax(replaced.get("precip_mm", unknown), replaced.get(AT_LEAST, unknown))
+    so_far = np.fmax(so_far, replaced.get(AT_LEAST, unknown))
+    yesterday = np.append(np.nan, np.fmax(rain, own))[:-1]
+    # What is forecast for an unfinished day may all fall on top of its rain so far.
+    unfinished = np.where(so_far > 0, so_far + given + irrigation + yesterday, np.nan)
+    storm = np.fmax.reduce([unfinished, own, max_24h_precip(own, _measured(replaced, own))])
+    most = np.where(storm.round(6) > max_24h_precip(rain, most), storm, most)
+    return {
+        "precip_mm": rain,
+        MAX_24H: most,
+        AT_LEAST: np.where(np.isnan(rain) & (so_far > 0), so_far, np.nan),
+    }
 
 
 def _measured(gauge: Mapping[str, Floats], rain: Floats) -> Floats:

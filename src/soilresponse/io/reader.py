@@ -21,15 +21,16 @@ from soilresponse.io.network import Network, Settings
 from soilresponse.io.notes import NoReadings, Notes, NotRecords, OtherContent, short, some
 from soilresponse.io.properties import combined
 from soilresponse.io.roster import LostFile, Roster
-from soilresponse.io.sources import table_of_text
+from soilresponse.io.sources import ANY_TABLE, table_of_text
 from soilresponse.io.stations import Station, build_station
 from soilresponse.io.tables import Table, as_text, parquet_table, workbook_tables
 from soilresponse.io.weather import Weather, make_site
 from soilresponse.records import Site, name_key
 
 RESULT_HEADINGS = ({"theta_low", "theta_high", "source"}, {"low_kpa", "high_kpa"})  # modelled, not measured
-DOCUMENT = (
-    rb"[^<{][^\n\r]*[\n\r]"  # several lines that are no web page: a readme, rather than a failed download
+# Any other file without records may be a failed download.
+DOCUMENTS = (
+    r"read.?me|liesmich|licen[cs]e|meta|credits|notes|descri|beschreibung|static.var|\b(?:sites|stations)\b"
 )
 
 
@@ -63,7 +64,8 @@ class Reader:
         sites, known, stations = [], set[str](), self._stations(found, spare=True)
         for station in map(stations.pop, list(stations)):
             for name, sensor, stated in station.positions():
-                names = (name, station.name, stated["station"])
+                # A station's only sensor has the station's name, and is still the one listed by its depth.
+                names = (name, f"{station.name}_{sensor.name}", station.name, stated["station"])
                 facts = combined(network.defaults, stated, *network.settings_of(names))
                 known.update(names)
                 if network.table and not network.in_table(names):
@@ -84,10 +86,10 @@ class Reader:
         return sites
 
     def _expect(self, name: str, network: Network, read_with: str = "") -> None:
-        """Note a sensor or station that should be there, unless the user has retired it."""
+        """Note a sensor or station that should be there."""
         said = combined(*network.settings_of([name, read_with]))
         if said.get("retired"):
-            self.roster.retired.add(name)
+            self.roster.retired[name] = min(said["retired"])
         self.roster.expected[name] = said.get("station") or read_with or self.roster.expected.get(name, "")
 
     def _joined(self, facts: Settings, names: tuple[str, ...], reading: Reading) -> Station | None:
@@ -134,7 +136,7 @@ class Reader:
             if not os.path.exists(path):  # noqa: PTH110 (never raises)
                 error = InputError(f"{path} does not exist.")
                 self._skip(path.name, error, spare=spare, one_of_many=len(inputs) > 1)
-                self.roster.lost.append(LostFile(path.absolute(), reading.station, True))
+                self.roster.lost.append(LostFile(path.absolute(), reading.station))
                 continue
             for file in find_files(path, self.notes, known):
                 real = Path(os.path.abspath(file.path))  # noqa: PTH100 (links keep their names)
@@ -153,15 +155,14 @@ class Reader:
         self, file: File, real: Path, reading: Reading, *, spare: bool, one_of_many: bool
     ) -> list[Channel]:
         """A file's channels. One that gives no readings goes on the roster, as a sensor that may be lost."""
-        found, download = [], True
+        found = []
         try:
             found = self._file_channels(file, reading)
         except InputError as error:
             if isinstance(error, NotRecords) and not file.named:
                 self._set_aside(str(file.path), error)
-                if isinstance(error, OtherContent):
+                if isinstance(error, OtherContent) or re.search(DOCUMENTS, file.path.stem, re.I):
                     return []
-                download = isinstance(error, NoReadings) or not re.match(DOCUMENT, file.load().strip())
             else:
                 self._skip(file.path.name, error, spare=spare, one_of_many=one_of_many)
         self.files[file.on_disk] = None
@@ -169,7 +170,7 @@ class Reader:
             self.soilless[file.on_disk] = None
         if spare and all(np.isnan(channel.values).all() for channel in found):
             stations = {channel.station for channel in found} or {reading.station}
-            self.roster.lost += [LostFile(real, station, download) for station in stations]
+            self.roster.lost += [LostFile(real, station) for station in stations]
         return found
 
     def _set_aside(self, place: str, error: NotRecords) -> None:
@@ -196,6 +197,8 @@ class Reader:
                 sheets[table.sheet] = channels(layout, file.path.stem)
             except NotRecords as error:
                 faults[table.place] = error
+                if isinstance(error, NoReadings) and len(tables) > 1 and layout.source is ANY_TABLE:
+                    self.roster.lost.append(LostFile(file.path.absolute(), reading.station))
         if not sheets:
             raise next(iter(faults.values()))
         for sheet, fault in faults.items():

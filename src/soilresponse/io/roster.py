@@ -10,6 +10,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from soilresponse.io.naming import undated
 from soilresponse.records import Site, name_key, station_of
 
@@ -19,7 +21,6 @@ class LostFile(NamedTuple):
 
     path: Path
     station: str  # as the network file gives it; else empty
-    surely_a_download: bool  # else it may be a readme, or a table of something else
 
 
 @dataclass
@@ -31,7 +32,7 @@ class Roster:
     unlisted: set[str] = field(
         default_factory=set
     )  # stations named by a file, which may be a listed one renamed
-    retired: set[str] = field(default_factory=set)
+    retired: dict[str, np.datetime64] = field(default_factory=dict)
     lost: list[LostFile] = field(default_factory=list)
     names: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # found -> stations
     files: dict[str, set[Path]] = field(default_factory=lambda: defaultdict(set))  # station -> its files
@@ -54,6 +55,11 @@ class Roster:
 
     def mark(self, sites: Sequence[Site]) -> tuple[list[Site], list[str]]:
         """The sites with their `missing_sensors`, and the names of all that is missing anywhere."""
+        if self.retired:  # a sensor is expected until its date
+            read = [site.dates[np.isfinite(np.fmin(site.theta, site.suction_kpa))][-1:] for site in sites]
+            self.retired = {
+                name: day for name, day in self.retired.items() if (day <= np.hstack(read) + 1).any()
+            }
         absent, missing = self.absent(), defaultdict(list)
         by_key = {name_key(name): stations for name, stations in self.names.items()}
         known, unreadable = defaultdict(set), {_words(file.path.stem) for file in self.lost}
@@ -70,8 +76,7 @@ class Roster:
             stations = (
                 by_key.get(name_key(file.station), set()) if file.station else self._owners(file, known)
             )
-            if stations or file.surely_a_download:
-                names.append(file.path.name)
+            names.append(file.path.name)
             for key in stations:
                 missing[key].append(file.path.name)
         marked = [
@@ -98,15 +103,19 @@ class Roster:
         def series(path: Path) -> tuple[Path, str, str]:
             return path.parent, _words(path.stem), path.suffix.lower()
 
+        kind = file.path.suffix.lower()
         same = {key for key, paths in self.files.items() if series(file.path) in map(series, paths)}
-        if not file.surely_a_download:
-            return same
-        # Where neither its name nor its folder tells, it may be any station's whose files do not tell either.
+        # If neither name nor folder tells, it may be from any station whose files of this kind do not tell.
         return same | named_in(file.path) or {
             key
             for key, paths in self.files.items()
-            if any(key not in named_in(path) for path in paths - self.placed)
+            if any(key not in named_in(path) for path in paths - self.placed if kind in _kinds(path))
         }
+
+
+def _kinds(path: Path) -> set[str]:
+    """A file's suffix, and that of the archive which holds it."""
+    return {part.suffix.lower() for part in (path, *path.parents) if part is path or part.suffix == ".zip"}
 
 
 def _words(name: str) -> str:

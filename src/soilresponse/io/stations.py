@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from soilresponse.errors import InputError
 from soilresponse.io.channels import Channel
@@ -44,7 +43,7 @@ class Station:
     weather: Daily
     facts: dict[str, Any]
     by_stem: bool = False  # named after its file, for want of a name inside it
-    empty: list[str] = field(default_factory=list)  # sensors that have a column, but no reading in it
+    empty: list[str] = field(default_factory=list)  # sensors that have a column, but no usable reading in it
 
     def positions(self) -> Iterator[tuple[str, Sensor, dict[str, Any]]]:
         """Each site's name and sensor, and what the files say of it. Weather alone is one site."""
@@ -66,13 +65,13 @@ def build_station(name: str, channels: list[Channel]) -> Station:
             channel.note(f"set aside, since {channel.meaning.doubt}; --column can say what it is")
     columns = grouped((c for c in channels if not c.meaning.doubt), lambda channel: channel.meaning.key)
     soil: dict[str, list[Sensor]] = {variable: [] for variable in SOIL}
-    used, weather, empty = list[Channel](), Daily(), list[Sensor]()
+    used, weather, empty = list[Channel](), Daily(), list[list[Channel]]()
     for (variable, label, _), pieces in columns.items():
         if variable in SOIL and (series := _soil_series(pieces)):
             soil[variable].append(Sensor(label, pieces[0].meaning.depth_cm, series, _facts(pieces)))
             used.append(pieces[0])
-        elif variable in PROBES and all(np.isnan(piece.values).all() for piece in pieces):
-            empty.append(Sensor(label, pieces[0].meaning.depth_cm, {variable: pd.Series()}, {}))
+        elif variable in PROBES:
+            empty.append(pieces)
     sensors = _paired(soil["theta"], soil["suction_kpa"])
     for sensor in sensors:
         sensor.series |= _from_same_place(sensor, soil["tsoil_c"])
@@ -88,14 +87,26 @@ def build_station(name: str, channels: list[Channel]) -> Station:
         if _add_weather(weather, pieces):
             used.append(pieces[0])
     channels[0].notes.add(name, _understood(used), routine=True)
-    alone = [f"{name}_{one.name}" for one in empty if one.name and not _has_partner(one, sensors)]
-    return Station(name, sensors, weather, _facts(channels), channels[0].by_stem, alone)
+    lost = [f"{name}_{lost}" for pieces in empty if (lost := _lost_sensor(pieces, sensors))]
+    return Station(name, sensors, weather, _facts(channels), channels[0].by_stem, lost)
 
 
-def _has_partner(empty: Sensor, sensors: list[Sensor]) -> bool:
-    """Whether the other kind of sensor reads there. Tables often have both columns for every site."""
-    others = [s for s in sensors if _same_depth(s, empty) and not s.series.keys() & empty.series]
-    return any(other.label == empty.label or np.isfinite(empty.depth_cm) for other in others)
+def _lost_sensor(pieces: list[Channel], sensors: list[Sensor]) -> str:
+    """The name of the sensor that a column without readings stands for, if it stands for any.
+
+    Many tables have both columns for every site, also for those with only one kind of sensor.
+    """
+    meaning = pieces[0].meaning
+    own = Sensor(meaning.sensor, meaning.depth_cm, {}, {})
+    others = [s for s in sensors if _same_depth(s, own) and meaning.variable not in s.series]
+    if not any(
+        s.label == own.label or (np.isfinite(own.depth_cm) and not (s.label and own.label)) for s in others
+    ):
+        return own.name
+    beside_tensiometers = meaning.variable == "suction_kpa" and any(
+        "suction_kpa" in s.series for s in sensors
+    )
+    return f"{own.name}_suction" if beside_tensiometers and all(piece.blank for piece in pieces) else ""
 
 
 def _facts(channels: list[Channel]) -> dict[str, Any]:

@@ -17,7 +17,7 @@ import pyarrow.csv
 from charset_normalizer import from_bytes
 
 from soilresponse.errors import InputError
-from soilresponse.io.notes import NoReadings, NotRecords
+from soilresponse.io.notes import NotRecords
 from soilresponse.io.vocabulary import FACTS, understand
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -54,7 +54,7 @@ def as_text(place: str, data: bytes) -> bytes:
         # Shown one character only, the library takes the first that decodes. Its guess at prose garbles a θ.
         match = from_bytes(data, steps=1, chunk_size=1, threshold=inf, cp_isolation=ENCODINGS).best()
         if match is None:
-            raise NoReadings(f"{place} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV or xlsx.")
+            raise NotRecords(f"{place} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV or xlsx.")
         data = str(match).encode()
     text = data.replace(b"\0", b"")
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
@@ -74,6 +74,8 @@ def text_table(place: str, text: bytes, *, dated: bool = True) -> Table:
     first = cells(lines[start]) if start < len(lines) else []
     if separator == " " and len(first) == len(table.headings) + 1 and re.match(r"\d+:\d\d", first[1]):
         table.headings.insert(1, "time")  # a blank parts the stamp's date from its time
+    if dated and _ends_in_a_cut_number(text, separator):
+        table.cut_off, text = True, text[: text.rindex(b"\n") + 1]
     try:
         return split(table, text, separator, skip=sum(len(line.encode()) for line in lines[:start]))
     except InputError as error:
@@ -81,6 +83,13 @@ def text_table(place: str, text: bytes, *, dated: bool = True) -> Table:
         if dated and 2 * sum(kinds) < len(kinds):  # prose, such as a readme
             raise NotRecords(f"{place} is not a table of readings.") from error
         raise
+
+
+def _ends_in_a_cut_number(text: bytes, separator: str) -> bool:
+    """Whether the last line is not ended, and has fewer decimals than all those above: 18.5 mm cut to 1."""
+    cells = [line.rpartition(separator.encode())[2] for line in text[-100_000:].split(b"\n")[-21:]]
+    *above, last = (len(re.sub(rb"^[^.,]*[.,]?", b"", cell)) for cell in cells)
+    return len(above) == 20 and bool(re.match(rb"\s*-?\d", cells[-1])) and last < min(above)
 
 
 def _cells(place: str, separator: str, line: str) -> list[str]:

@@ -63,6 +63,7 @@ UNITS_OF = {
     ),
     "last_suction_kpa": _PRESSURE[:1],
     "max_24h_precip_mm": (MM,),
+    "least_precip_mm": (MM,),
     **dict.fromkeys(("precip_mm", "irrigation_mm", "pet_mm"), _WATER),
     **dict.fromkeys(TEMPERATURES, _TEMPERATURE),
     **dict.fromkeys(("rh_pct", "rhmin_pct", "rhmax_pct"), _HUMIDITY),

@@ -12,7 +12,11 @@ from soilresponse.records import KNOWN_DATES, NUMBERS, TEXTS
 
 PROBES = ("theta", "suction_kpa")
 SOIL = (*PROBES, "tsoil_c", "last_suction_kpa")
-OURS_ONLY = ("last_suction_kpa", "max_24h_precip_mm")  # known only by the heading that `read` gives them
+OURS_ONLY = (
+    "last_suction_kpa",
+    "max_24h_precip_mm",
+    "least_precip_mm",
+)  # known only by the heading that `read` gives them
 BARE_TEMPERATURE = 70  # the rank of a temperature that is not said to be of the air or of the soil
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from soilresponse.errors import InputError
 from soilresponse.io.daily import WATER, filled
 from soilresponse.io.notes import Notes, some
-from soilresponse.io.rain import AT_LEAST, RAIN, at_least, site_rain
+from soilresponse.io.rain import RAIN, continued, site_rain
 from soilresponse.io.stations import Sensor, Station
 from soilresponse.io.vocabulary import FACTS, PROBES
 from soilresponse.physics.pet import best_pet, pet_ahead
@@ -53,8 +53,8 @@ class Weather:
             if any((a + b).count() > min(MOST_SHARED_DAYS, max(len(a), len(b)) / 2) for a, b in pairs):
                 return None
             weather = filled(whole.weather, part.weather)
-            if "precip_mm" in weather:
-                weather[AT_LEAST] = at_least(whole.weather, part.weather)
+            if all("precip_mm" in own.weather for own in (whole, part)):
+                weather["precip_mm"] = continued(whole.weather, part.weather)
             whole = Station(some(self.stations, 3), [], weather, part.facts | whole.facts)
         return whole
 

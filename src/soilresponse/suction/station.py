@@ -8,7 +8,7 @@ import numpy as np
 
 from soilresponse.records import Bools, Dates, Site, name_key, station_of
 from soilresponse.suction.outcome import Outcome
-from soilresponse.suction.trafficability import Machine, Rules, judge
+from soilresponse.suction.trafficability import HEEDED_DAYS, Machine, Rules, judge
 
 SILENT_DAYS = 1  # a morning run has yesterday's readings; older ones do not account for a sensor
 
@@ -46,7 +46,11 @@ def by_station(
         days = [(one.site.dates - dates[0]).astype(int) for one in together]
         wettest = np.full(len(dates), np.nan)
         for one, own in zip(together, days, strict=True):
-            wettest[own] = np.fmin(wettest[own], one.evidence.forbidding_kpa)
+            forbidding = np.full(len(dates), np.nan)
+            forbidding[own] = one.evidence.forbidding_kpa
+            if own.size:  # a record that ends sooner than the others goes on forbidding
+                forbidding[own[-1] :][: HEEDED_DAYS + 1] = forbidding[own[-1]]
+            wettest = np.fmin(wettest, forbidding)
         silent = {one.site.name: _silent(one, dates, today) for one in together}
         missing = [name for one in together for name in one.site.missing_sensors.split("; ") if name]
         unaccounted = np.any(list(silent.values()), axis=0) | bool(missing)
