@@ -9,14 +9,15 @@ from soilresponse.neural.network import Layout, Network
 from soilresponse.neural.training import LEARNING_RATE, PATIENCE, train
 
 LAYOUT = Layout((16, 16, 8), normalise_after=2)
+NOISE = 0.1
 
 
 @pytest.fixture(scope="module")
 def table():
     rng = np.random.default_rng(0)
-    x = rng.normal([100, 0], [20, 0.01], (1500, 2))
-    truth = np.sin((x[:, 0] - 100) / 20) * x[:, 1] * 100
-    return x, truth + rng.normal(0, 0.1, len(x)), truth
+    x = rng.normal([10_000, 0], [20, 0.01], (1500, 2))
+    truth = np.sin((x[:, 0] - 10_000) / 20) * x[:, 1] * 100
+    return x, truth + rng.normal(0, NOISE, len(x)), truth
 
 
 @pytest.fixture(scope="module")
@@ -25,9 +26,10 @@ def trained(table):
 
 
 def test_it_learns_a_known_function_from_badly_scaled_inputs(table, trained):
+    """Another processor's rounding acts like another seed: the error runs from 0.05 to 0.08 over seeds."""
     x, _, truth = table
     members = trained.network.predict(x)[..., 0]
-    assert np.sqrt(np.mean((members.mean(axis=0) - truth) ** 2)) < 0.07
+    assert np.sqrt(np.mean((members.mean(axis=0) - truth) ** 2)) < NOISE
     assert not np.allclose(members[0], members[1])
 
 
@@ -91,7 +93,7 @@ def test_weights_tilt_the_mean():
 
 
 def test_a_missing_input_gives_no_answer_and_cannot_be_learnt_from(trained):
-    x = np.array([[100, 0], [np.nan, 0]])
+    x = np.array([[10_000, 0], [np.nan, 0]])
     assert np.isnan(trained.network.predict(x)[0, :, 0]).tolist() == [False, True]
     with pytest.raises(ValueError, match="missing inputs"):
         train(x, np.zeros(2), LAYOUT, seed=0)

@@ -122,9 +122,11 @@ def test_the_autoencoder_needs_sites_that_differ(sites):
 
 
 def test_a_variational_autoencoder_agrees_and_has_a_spread_of_its_own(sites, pooled):
+    """Both follow the known offsets: over seeds, the variational one to 0.35 and the plain one to 0.6."""
     variational = saved(Autoencoder.fit(sites, variational=True))
-    values = [[model.value(site) for site in sites] for model in (variational, pooled.autoencoder)]
-    np.testing.assert_allclose(*values, atol=0.5)
+    known = np.interp([*OFFSETS.values()], [0, max(OFFSETS.values())], [1.9, 7.0])
+    np.testing.assert_allclose([variational.value(site) for site in sites], known, atol=0.5)
+    np.testing.assert_allclose([pooled.autoencoder.value(site) for site in sites], known, atol=1.0)
     one_year = sites[2].cut(slice(365))
     assert variational.describe(one_year).auv_spread > 0.05 > pooled.autoencoder.describe(one_year).auv_spread
 

@@ -34,7 +34,7 @@ def test_wetness_stays_in_range_for_any_parameters(site, seed):
     low, _, high = np.array(list(balance.PARAMETERS.values())).T[:, :, None]
     corner = np.random.default_rng(seed).random((len(low), balance.LANES)) < 0.5
     wetness = balance.run(forcing_of(site), np.where(corner, low, high).astype("f4"), np.zeros(16, "f4"))
-    assert wetness.min() >= 0 and wetness.max() <= 1
+    assert wetness.min() >= 0 and wetness.max() <= 1 + 1e-6  # full stores give 1, to float32 rounding
 
 
 def test_fading_mean_agrees_with_pandas():
