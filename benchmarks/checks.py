@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 import soilresponse as sr
-from soilresponse.quality.flags import SOIL, clean
+from soilresponse.inspection.flags import SOIL, clean
 from soilresponse.records import to_records, to_sites
 
 FOLDERS = ("uscrn", "solothurn", "pfynwald", "davos")

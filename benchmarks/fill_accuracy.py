@@ -12,8 +12,8 @@ import pandas as pd
 from peers import boosting_expected, pastas_expected
 
 import soilresponse as sr
+from soilresponse.inspection.flags import clean
 from soilresponse.metrics import nse
-from soilresponse.quality.flags import clean
 from soilresponse.records import to_sites
 from soilresponse.response.fill import fill_site
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 import soilresponse as sr
-from soilresponse.neural.training import BATCH, LEARNING_RATE, train
+from soilresponse.published.autoencoder import Autoencoder
+from soilresponse.published.dnn import LAYOUT, daily_inputs, training_days
+from soilresponse.published.training import BATCH, LEARNING_RATE, train
 from soilresponse.records import to_sites
-from soilresponse.suction.autoencoder import Autoencoder
-from soilresponse.suction.dnn import LAYOUT, daily_inputs, training_days
 
 RUNS = 20
 PAPERS_SITES = ("bellach", "etziken", "stuesslingen")

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 import soilresponse as sr
+from soilresponse.inspection.flags import clean
 from soilresponse.periods import parse_span
-from soilresponse.quality.flags import clean
+from soilresponse.published.autoencoder import Autoencoder, windows
+from soilresponse.published.stl_nn import assess_all
 from soilresponse.records import to_sites
-from soilresponse.resilience.stl_nn import assess_all
 from soilresponse.resilience.verdict import Question
-from soilresponse.suction.autoencoder import Autoencoder, windows
 
 PAPERS_SITES = ("etziken", "stuesslingen", "bellach")
 STEADY_STATION = "WY_Lander_11_SSE"

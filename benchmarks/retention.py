@@ -12,11 +12,11 @@ import pedon
 
 import soilresponse as sr
 from soilresponse.demo.simulate import random_network
+from soilresponse.inspection.flags import clean
 from soilresponse.metrics import rmse
 from soilresponse.periods import parse_span
 from soilresponse.physics.curves import ALPHA_RANGE, N_RANGE, fit_van_genuchten
-from soilresponse.quality.flags import clean
-from soilresponse.retention.pairs import Pairs
+from soilresponse.retention.measures import Pairs
 from soilresponse.retention.shift import curve_shift
 
 CM_PER_KPA = 10

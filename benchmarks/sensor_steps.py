@@ -19,8 +19,8 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 
 import soilresponse as sr
 from soilresponse.errors import SiteDeclined
-from soilresponse.quality.flags import clean
-from soilresponse.quality.shifts import WEIGHTS, jumps, spacing
+from soilresponse.inspection.flags import clean
+from soilresponse.inspection.shifts import WEIGHTS, jumps, spacing
 from soilresponse.records import to_sites
 from soilresponse.response.model import fit_response
 

@@ -19,12 +19,12 @@ import soilresponse as sr
 from soilresponse.demo.column import SOILS
 from soilresponse.demo.simulate import random_network, simulate
 from soilresponse.demo.weather import CLIMATES, make_weather
+from soilresponse.inspection.flags import clean
 from soilresponse.metrics import nse
-from soilresponse.quality.flags import clean
 from soilresponse.records import to_sites
 from soilresponse.suction.default import FIRST_STRETCH_DAYS, Default
-from soilresponse.suction.outcome import assess
-from soilresponse.suction.trafficability import SOURCES
+from soilresponse.trafficability.outcome import assess
+from soilresponse.trafficability.rules import SOURCES
 
 SPLITS = {"solothurn": "2021-07-01", "pfynwald": "2021-01-01", "davos": "2022-01-01"}
 OTHER_SPLITS = [("solothurn", day) for day in ("2020-10-01", "2021-01-01", "2022-01-01", "2022-04-01")]

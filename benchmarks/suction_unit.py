@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 import soilresponse as sr
-from soilresponse.quality.suction_unit import wrong_suction_unit
+from soilresponse.inspection.suction import wrong_suction_unit
 from soilresponse.records import to_sites
 
 SET_ASIDE = ("etziken", "matzendorf", "stuesslingen", "zunzgen")

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import soilresponse as sr
-from soilresponse.quality.flags import clean, screen
+from soilresponse.inspection.flags import clean, screen
 from soilresponse.records import UNITS, Site, to_records, to_sites
 
 DAYS = np.arange(1460)

@@ -18,7 +18,7 @@ from soilresponse.api.grid import Maps
 from soilresponse.demo.satellite import as_retrieved, true_cube
 from soilresponse.demo.simulate import random_network
 from soilresponse.grid.files import list_sources
-from soilresponse.grid.shared_step import REGIONS, shared_steps
+from soilresponse.grid.shared_shift import REGIONS, shared_steps
 from soilresponse.grid.store import open_maps
 from soilresponse.periods import parse_span
 from soilresponse.records import to_records

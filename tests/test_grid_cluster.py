@@ -18,8 +18,7 @@ from distributed import Client, Security
 
 import soilresponse as sr
 from soilresponse.demo.satellite import as_retrieved, true_cube
-from soilresponse.grid.cluster import Cluster
-from soilresponse.grid.progress import Progress
+from soilresponse.grid.cluster import Cluster, Progress
 from soilresponse.grid.store import open_maps
 
 OPTIONS = {"event": 2018, "chunk": 4, "progress": False}
@@ -113,7 +112,7 @@ def test_a_killed_run_resumes_with_its_own_options_only(cube, undisturbed, tmp_p
     assert tiles(tmp_path) == kept
     with pytest.MonkeyPatch.context() as patch:
         stages = []
-        patch.setattr("soilresponse.grid.progress.Progress.__call__", lambda _, *said: stages.append(said))
+        patch.setattr("soilresponse.grid.cluster.Progress.__call__", lambda _, *said: stages.append(said))
         xr.testing.assert_equal(sr.grid_resilience(cube, out, workers=1, **OPTIONS).maps, undisturbed)
     assert next(said for said in stages if said[0] == "Judging pixels")[1:] == (len(kept), TILES)
     assert not list(tmp_path.glob("*.unfinished"))

@@ -11,12 +11,11 @@ from hypothesis import strategies as st
 from soilresponse.errors import InputError
 from soilresponse.grid import cube as cube_module
 from soilresponse.grid import layer as layer_module
-from soilresponse.grid.cluster import Cluster
+from soilresponse.grid.cluster import Cluster, Progress
 from soilresponse.grid.cube import Cube
 from soilresponse.grid.files import list_sources
 from soilresponse.grid.geometry import Grid
-from soilresponse.grid.progress import Progress
-from soilresponse.grid.projection import coordinates
+from soilresponse.grid.mapping import coordinates
 from soilresponse.grid.survey import Reading, find_layers
 from soilresponse.physics.pet import hargreaves
 

@@ -14,12 +14,15 @@ LAYERS = [
     {"grid"},
     {"report"},
     {"io"},
-    {"resilience", "suction", "retention"},
+    {"published"},
+    {"resilience", "trafficability"},
+    {"suction", "retention"},
+    {"inspection"},
     {"response"},
-    {"quality"},
-    {"physics", "neural"},
+    {"physics"},
     {"metrics", "periods"},
     {"records", "errors", "compiled"},
+    {"variables", "reasons"},
     {"__init__", "__version__"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}

@@ -12,9 +12,8 @@ from hypothesis import strategies as st
 import soilresponse as sr
 from soilresponse.demo.simulate import simulate
 from soilresponse.demo.weather import make_weather
-from soilresponse.io.model_file import BUNDLED, HEADER
+from soilresponse.io.model_file import BUNDLED, HEADER, METHODS
 from soilresponse.records import to_records
-from soilresponse.suction.methods import METHODS
 
 FIXTURES = Path(__file__).parent / "fixtures"
 VERSION_1 = FIXTURES / "suction-model-v1.npz"  # fitted to simulated soils

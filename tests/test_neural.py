@@ -4,9 +4,9 @@ import sys
 import numpy as np
 import pytest
 
-from soilresponse.neural import training
-from soilresponse.neural.network import Layout, Network
-from soilresponse.neural.training import LEARNING_RATE, PATIENCE, train
+from soilresponse.published import training
+from soilresponse.published.network import Layout, Network
+from soilresponse.published.training import LEARNING_RATE, PATIENCE, train
 
 LAYOUT = Layout((16, 16, 8), normalise_after=2)
 NOISE = 0.1
@@ -108,5 +108,5 @@ def test_a_stored_network_predicts_the_same_and_a_damaged_one_is_refused(table, 
 
 
 def test_predicting_loads_no_jax():
-    code = "import sys, soilresponse.suction.aunn_dnn; sys.exit('jax' in sys.modules)"
+    code = "import sys, soilresponse.published.aunn_dnn; sys.exit('jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

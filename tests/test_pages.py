@@ -18,9 +18,9 @@ from soilresponse.report import page as pages
 from soilresponse.report import resilience, resilience_figures, trafficability
 from soilresponse.resilience.default import assess
 from soilresponse.resilience.verdict import Question
-from soilresponse.suction import outcome
 from soilresponse.suction.method import Prediction
-from soilresponse.suction.trafficability import Machine, Rules
+from soilresponse.trafficability import outcome
+from soilresponse.trafficability.rules import Machine, Rules
 
 ODD_NAMES = [
     "</script><script>window.ran=1</script>",

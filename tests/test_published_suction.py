@@ -16,15 +16,13 @@ from soilresponse.demo.weather import make_weather
 from soilresponse.errors import InputError, SiteDeclined
 from soilresponse.metrics import nse
 from soilresponse.physics.curves import VanGenuchten
+from soilresponse.published import appendix_a, evaluation
+from soilresponse.published.aunn_dnn import AunnDnn
+from soilresponse.published.autoencoder import Autoencoder, distances_km, type_boundaries, windows
+from soilresponse.published.dnn import SiteNetworks, daily_inputs
 from soilresponse.records import Site, to_records, to_sites
-from soilresponse.suction import appendix_a, evaluation
-from soilresponse.suction.aunn_dnn import AunnDnn
-from soilresponse.suction.autoencoder import Autoencoder, type_boundaries, windows
 from soilresponse.suction.curve import Curves
-from soilresponse.suction.dnn import SiteNetworks, daily_inputs
-from soilresponse.suction.identity import Fingerprint
-from soilresponse.suction.method import Prediction
-from soilresponse.suction.satellite import distances_km
+from soilresponse.suction.method import Fingerprint, Prediction
 
 START = np.datetime64("2020-01-01")
 OFFSETS = {"a": 0.0, "b": 0.01, "c": 0.06, "d": 0.12, "e": 0.13}

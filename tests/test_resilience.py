@@ -10,14 +10,13 @@ from scipy.stats import false_discovery_control
 import soilresponse as sr
 from soilresponse.demo.simulate import random_network, simulate
 from soilresponse.demo.weather import make_weather
+from soilresponse.inspection.weather import weather_breaks
 from soilresponse.periods import parse_span, split
-from soilresponse.quality.weather_breaks import weather_breaks
 from soilresponse.records import Site, to_records
 from soilresponse.resilience.bias import Quarters
-from soilresponse.resilience.courses import courses
 from soilresponse.resilience.discoveries import false_discovery_q
 from soilresponse.resilience.drought import deficit
-from soilresponse.resilience.evidence import weigh
+from soilresponse.resilience.evidence import courses, weigh
 from soilresponse.resilience.states import Context, decide
 from soilresponse.resilience.verdict import Verdict
 

@@ -12,10 +12,10 @@ from soilresponse.demo.weather import make_weather
 from soilresponse.errors import SiteDeclined
 from soilresponse.metrics import nse
 from soilresponse.physics import water_balance as balance
+from soilresponse.physics.stores import exponential_mean
 from soilresponse.records import to_records
 from soilresponse.response.fill import _smooth, fill_site
-from soilresponse.response.forcing import forcing_of
-from soilresponse.response.model import fit_response
+from soilresponse.response.model import fit_response, forcing_of
 
 
 @pytest.fixture(scope="module")
@@ -39,9 +39,7 @@ def test_wetness_stays_in_range_for_any_parameters(site, seed):
 
 def test_fading_mean_agrees_with_pandas():
     values = np.random.default_rng(0).normal(size=50)
-    assert np.allclose(
-        balance.fading_mean(values, 8.0), pd.Series(values).ewm(alpha=1 / 8, adjust=False).mean()
-    )
+    assert np.allclose(exponential_mean(values, 8.0), pd.Series(values).ewm(alpha=1 / 8, adjust=False).mean())
 
 
 def test_withheld_years_of_other_physics_are_predicted(site):

@@ -15,7 +15,7 @@ from soilresponse.physics.curves import VanGenuchten, fit_van_genuchten
 from soilresponse.records import Site, to_records
 from soilresponse.retention.describe import describe
 from soilresponse.retention.envelope import Exponential, envelope, linear_model
-from soilresponse.retention.pairs import Pairs
+from soilresponse.retention.measures import Pairs
 from soilresponse.retention.shift import CurveShift, curve_shift, curve_spread
 
 LOAM = VanGenuchten(theta_r=0.08, theta_s=0.43, alpha=0.1, n=1.5)

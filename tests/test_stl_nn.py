@@ -11,10 +11,9 @@ from soilresponse.demo.simulate import simulate
 from soilresponse.demo.weather import make_weather
 from soilresponse.errors import InputError, SiteDeclined
 from soilresponse.periods import parse_span
+from soilresponse.published.stl_features import decompose, weather_features
+from soilresponse.published.stl_nn import assess_all, judge, period_bias
 from soilresponse.records import Site
-from soilresponse.resilience.stl_features import decompose, weather_features
-from soilresponse.resilience.stl_nn import assess_all, period_bias
-from soilresponse.resilience.stl_rule import judge
 from soilresponse.resilience.verdict import Question, Verdict
 
 EVENT = parse_span(2018, "")

@@ -17,7 +17,7 @@ from soilresponse.records import to_records, to_sites
 from soilresponse.suction import band
 from soilresponse.suction.features import features
 from soilresponse.suction.regression import Sample, Sensor, regress
-from soilresponse.suction.trafficability import Machine
+from soilresponse.trafficability.rules import Machine
 
 LEARNT_DAYS = 1096
 

@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 from soilresponse.errors import InputError
 from soilresponse.records import Site
 from soilresponse.suction.method import Prediction
-from soilresponse.suction.outcome import Outcome
-from soilresponse.suction.station import by_station
-from soilresponse.suction.trafficability import (
+from soilresponse.trafficability.outcome import Outcome, by_station
+from soilresponse.trafficability.rules import (
     CLASSES,
     OBSTACLES,
     PERMITS,

@@ -11,7 +11,7 @@ from soilresponse.api.resilience import assess_resilience as assess_resilience
 from soilresponse.api.retention import retention_curves as retention_curves
 from soilresponse.api.suction import SuctionModel as SuctionModel
 from soilresponse.errors import InputError as InputError
-from soilresponse.suction.trafficability import Machine as Machine
-from soilresponse.suction.trafficability import Rules as Rules
+from soilresponse.trafficability.rules import Machine as Machine
+from soilresponse.trafficability.rules import Rules as Rules
 
 __version__: str

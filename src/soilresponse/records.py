@@ -1,9 +1,9 @@
 """The one data model: a Dataset on (site, time) at the boundary, and `Site` arrays inside the analyses."""
 
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import xarray as xr
@@ -87,6 +87,20 @@ class Site:
         return np.random.default_rng([seed, zlib.crc32(self.name.encode())])
 
 
+@dataclass(frozen=True, eq=False)
+class Station:
+    """The sites that share a place and its weather. A pixel is a station of one site."""
+
+    name: str
+    sites: tuple[Site, ...]
+
+
+def to_stations(sites: Iterable[Site]) -> list[Station]:
+    """The sites by station, in the order given. A site that names none is a station of its own."""
+    groups = grouped(sites, lambda site: name_key(site.station or site.name)).values()
+    return [Station(own[0].station or own[0].name, tuple(own)) for own in groups]
+
+
 def name_key(name: str) -> str:
     """Equal for names that differ only in letter case or blanks."""
     return "".join(name.casefold().split())
@@ -105,12 +119,6 @@ def station_of(site: str, stations: Iterable[str]) -> str:
 def percent_unit(theta_unit: str) -> str:
     """The unit of a hundred times the water content."""
     return "vol %" if theta_unit == VOLUMETRIC else "% of saturation"
-
-
-def year_fraction(dates: Dates) -> Floats:
-    """The season of each day: near 0 on 1 January, near 1 on 31 December."""
-    years = dates.astype("datetime64[D]").astype(np.int64) / YEAR_DAYS
-    return years - np.floor(years)
 
 
 def to_sites(records: xr.Dataset) -> list[Site]:
@@ -150,3 +158,15 @@ def to_records(sites: Sequence[Site]) -> xr.Dataset:
         labels[group] = [site.groups.get(group, "") for site in sites]
     coords: dict[str, Any] = {"site": [site.name for site in sites], "time": time.astype("datetime64[ns]")}
     return xr.Dataset(daily, coords | {key: ("site", values) for key, values in labels.items()})
+
+
+Item = TypeVar("Item")
+Key = TypeVar("Key")
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """The items of each key, in the order given."""
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups

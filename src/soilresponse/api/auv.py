@@ -8,13 +8,12 @@ import pandas as pd
 from soilresponse.api.inputs import Data, read
 from soilresponse.api.result import Result
 from soilresponse.errors import InputError
+from soilresponse.inspection.flags import clean
 from soilresponse.io.output import Run
-from soilresponse.quality.flags import clean
+from soilresponse.published.autoencoder import WITHIN_KM, Autoencoder, Pair, compare, product_of
 from soilresponse.records import Site, to_sites
 from soilresponse.report import auv as report
 from soilresponse.report.figures import to_plotly
-from soilresponse.suction.autoencoder import Autoencoder
-from soilresponse.suction.satellite import WITHIN_KM, Pair, compare, product_of
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go

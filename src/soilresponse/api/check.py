@@ -13,11 +13,11 @@ from soilresponse.api.inputs import Data, read
 from soilresponse.api.result import Result, named
 from soilresponse.compiled import side_by_side
 from soilresponse.errors import SiteDeclined
+from soilresponse.inspection.flags import SOIL, Flag, screen
+from soilresponse.inspection.shifts import level_shifts
+from soilresponse.inspection.weather import weather_breaks
 from soilresponse.io.datasets import plain_table
 from soilresponse.io.output import Run
-from soilresponse.quality.flags import SOIL, Flag, screen
-from soilresponse.quality.shifts import level_shifts
-from soilresponse.quality.weather_breaks import weather_breaks
 from soilresponse.records import Site, to_records, to_sites
 from soilresponse.report import check as drawing
 from soilresponse.report.figures import to_plotly

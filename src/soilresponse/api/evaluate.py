@@ -11,17 +11,16 @@ import pandas as pd
 from soilresponse.api.inputs import Data, read
 from soilresponse.api.result import Result, named
 from soilresponse.errors import InputError
+from soilresponse.inspection.flags import clean
+from soilresponse.io.model_file import METHODS, fit_method
 from soilresponse.io.output import Run
 from soilresponse.periods import parse_span
-from soilresponse.quality.flags import clean
+from soilresponse.published import appendix_a as published_cleaning
+from soilresponse.published import evaluation
+from soilresponse.published.evaluation import RUN_COLUMNS, SCORE_COLUMNS, WITHHELD, Method, Scores, Trial
 from soilresponse.records import Site, to_sites
 from soilresponse.report import evaluation as report
-from soilresponse.report import evaluation_figures as figures
 from soilresponse.report.figures import to_plotly
-from soilresponse.suction import appendix_a as published_cleaning
-from soilresponse.suction import evaluation
-from soilresponse.suction.evaluation import RUN_COLUMNS, SCORE_COLUMNS, WITHHELD, Method, Scores, Trial
-from soilresponse.suction.methods import METHODS, fit_method
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -62,18 +61,18 @@ class Evaluation(Result):
 
     def plot(self) -> "go.Figure":
         """Each method's NSE at each site."""
-        return to_plotly(figures.methods_figure(self.scores))
+        return to_plotly(report.methods_figure(self.scores))
 
     def plot_runs(self, method: str = "aunn-dnn") -> "go.Figure":
         """The spread of the single runs (the paper's Figure 9)."""
         if method not in set(self.runs["method"]):
             raise InputError(f"`{method}` has no single runs in this evaluation.")
-        return to_plotly(figures.runs_figure(self.runs[self.runs["method"] == method]))
+        return to_plotly(report.runs_figure(self.runs[self.runs["method"] == method]))
 
     def plot_site(self, site: str, method: str = "default", panel: str = "series") -> "go.Figure":
         """A panel of Figures 5 and 7: `retention`, `scatter`, `series` or `errors`."""
         trial = named(site, {trial.site.name: trial for trial in self.trials})
-        if method not in trial.answers or not (panels := figures.panels(trial, method)):
+        if method not in trial.answers or not (panels := report.panels(trial, method)):
             raise InputError(f"`{method}` has no score for {site}; see `.scores`.")
         if panel not in panels:
             raise InputError(f"Choose a panel from {', '.join(panels)}.")

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from soilresponse.api.daily import Days, long_table, with_plain_text
 from soilresponse.api.inputs import Data, read
-from soilresponse.api.result import named, require_water_content
+from soilresponse.api.result import Days, long_table, named, require_water_content, with_plain_text
 from soilresponse.compiled import side_by_side
 from soilresponse.errors import SiteDeclined
+from soilresponse.inspection.flags import clean
 from soilresponse.io.output import Run, write_table
-from soilresponse.quality.flags import clean
 from soilresponse.records import Site, percent_unit, to_sites
 from soilresponse.response.fill import SOURCES, Filled, fill_site
 

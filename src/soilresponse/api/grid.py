@@ -20,11 +20,11 @@ from soilresponse.errors import InputError
 from soilresponse.io.model_file import load_model
 from soilresponse.io.output import Run
 from soilresponse.periods import parse_span
+from soilresponse.published.autoencoder import WITHIN_KM
 from soilresponse.records import to_records, to_sites
 from soilresponse.report import maps as pages
 from soilresponse.report.figures import to_plotly
-from soilresponse.suction.satellite import WITHIN_KM
-from soilresponse.suction.trafficability import Machine, Rules
+from soilresponse.trafficability.rules import Machine, Rules
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go

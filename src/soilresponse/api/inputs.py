@@ -14,9 +14,16 @@ import xarray as xr
 
 from soilresponse.errors import InputError
 from soilresponse.io.datasets import dataset_table, is_ready
-from soilresponse.io.draft import draft
 from soilresponse.io.layout import Reading
-from soilresponse.io.network import FILE_NAME, Network, load_network, load_sites, settings, with_options
+from soilresponse.io.network import (
+    FILE_NAME,
+    Network,
+    draft,
+    load_network,
+    load_sites,
+    settings,
+    with_options,
+)
 from soilresponse.io.notes import some
 from soilresponse.io.reader import Reader
 from soilresponse.io.tables import frame_table

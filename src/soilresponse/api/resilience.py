@@ -13,10 +13,10 @@ from soilresponse.api.inputs import Data, read
 from soilresponse.api.result import Result, named, require_water_content
 from soilresponse.compiled import side_by_side
 from soilresponse.errors import InputError
+from soilresponse.inspection.flags import clean
 from soilresponse.io.output import Run
 from soilresponse.metrics import nse_rating
 from soilresponse.periods import Span, parse_span
-from soilresponse.quality.flags import clean
 from soilresponse.records import Site, to_sites
 from soilresponse.resilience.default import assess
 from soilresponse.resilience.discoveries import FALSE_DISCOVERY_RATE, false_discovery_q
@@ -165,7 +165,7 @@ def assess_resilience(
             side_by_side(lambda s: assess(clean(s) if check else s, question, min_change=min_change), sites),
         )
 
-    from soilresponse.resilience.stl_nn import assess_all
+    from soilresponse.published.stl_nn import assess_all
     from soilresponse.retention.shift import curve_spread
 
     sites = [clean(site) for site in sites] if check else sites

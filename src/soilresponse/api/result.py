@@ -1,17 +1,20 @@
-"""What every result that fills a folder has in common."""
+"""What the results have in common: saving, long tables, and looking a site up."""
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import NDArray
 
 from soilresponse.errors import InputError
 from soilresponse.io.output import Content, Run, write_folder
+from soilresponse.records import Bools, Site
 
 Entry = TypeVar("Entry")
 
@@ -56,3 +59,29 @@ def named(site: str, entries: Mapping[str, Entry]) -> Entry:
         nearest = ", ".join(get_close_matches(str(site), list(entries), cutoff=0))
         raise InputError(f"There is no site {site!r}. The nearest names are: {nearest}.")
     return entries[site]
+
+
+class Days(NamedTuple):
+    """One site's share of a long table."""
+
+    site: Site
+    shown: Bools
+    columns: Mapping[str, NDArray[Any]]  # on all of the site's days
+
+
+def long_table(parts: Sequence[Days], words: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+    """The columns named in `words` hold positions in those. Text is categorical, to keep the table small."""
+    names = pd.Categorical([part.site.name for part in parts])
+    table = {
+        "site": names.repeat([part.shown.sum() for part in parts]),
+        "date": np.concatenate([part.site.dates[part.shown] for part in parts]),
+    }
+    for name in parts[0].columns:
+        values = np.concatenate([part.columns[name][part.shown] for part in parts])
+        table[name] = pd.Categorical.from_codes(values, words[name]) if name in words else values
+    return pd.DataFrame(table, copy=False)
+
+
+def with_plain_text(table: pd.DataFrame) -> pd.DataFrame:
+    """The table for users to group, compare and edit like any other."""
+    return table.astype(dict.fromkeys(table.select_dtypes("category"), str))

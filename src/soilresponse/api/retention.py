@@ -12,10 +12,10 @@ from soilresponse.api.inputs import Data, read
 from soilresponse.api.result import Result, named
 from soilresponse.compiled import side_by_side
 from soilresponse.errors import InputError, SiteDeclined
+from soilresponse.inspection.flags import clean
 from soilresponse.io.output import Run
 from soilresponse.metrics import nse
 from soilresponse.periods import parse_span
-from soilresponse.quality.flags import clean
 from soilresponse.records import Floats, Site, to_sites
 from soilresponse.report import retention as drawing
 from soilresponse.report.figures import to_plotly
@@ -168,7 +168,7 @@ def _site_row(retention: Retention) -> dict[str, Any]:
 
 def _autoencoder_values(sites: Sequence[Site], seed: int) -> Floats:
     """From one autoencoder for all the sites, with suction or without; NaN where a record is too short."""
-    from soilresponse.suction.autoencoder import Autoencoder
+    from soilresponse.published.autoencoder import Autoencoder
 
     values = np.full(len(sites), np.nan)
     with suppress(InputError):

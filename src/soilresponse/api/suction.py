@@ -10,19 +10,16 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from soilresponse.api.daily import Days, long_table, with_plain_text
 from soilresponse.api.inputs import Data, PathLike, read
-from soilresponse.api.result import Result, named
+from soilresponse.api.result import Days, Result, long_table, named, with_plain_text
 from soilresponse.compiled import side_by_side
 from soilresponse.errors import InputError
-from soilresponse.io.model_file import load_model, save_model
+from soilresponse.io.model_file import fit_method, load_model, method_class, save_model
 from soilresponse.io.output import Run
 from soilresponse.records import to_sites
 from soilresponse.suction.method import Fitted
-from soilresponse.suction.methods import fit_method, method_class
-from soilresponse.suction.outcome import Outcome, assess_as_read
-from soilresponse.suction.station import by_station, with_expected
-from soilresponse.suction.trafficability import CLASSES, OBSTACLES, PERMITS, SOURCES, Machine, Rules
+from soilresponse.trafficability.outcome import Outcome, assess_as_read, by_station, with_expected
+from soilresponse.trafficability.rules import CLASSES, OBSTACLES, PERMITS, SOURCES, Machine, Rules
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go

@@ -6,24 +6,24 @@ from typing import Annotated
 import typer
 
 from soilresponse import __version__
-from soilresponse.cli import auv, check, demo, evaluate, fill, grid, inputs, resilience, retention, suction
+from soilresponse.cli import commands, grid, inputs, resilience, suction
 from soilresponse.errors import InputError
 
 Commands = tuple[inputs.Command, ...]
 COMMANDS: Commands = (
-    demo.demo,
+    commands.demo,
     inputs.read,
     inputs.init,
-    check.check,
+    commands.check,
     resilience.resilience,
-    fill.fill,
-    auv.auv,
-    retention.retention,
+    commands.fill,
+    commands.auv,
+    commands.retention,
 )
 GROUPS: dict[str, tuple[str, Commands]] = {
     "suction": (
         "Suction without a tensiometer, and trafficability.",
-        (suction.fit, suction.predict, evaluate.evaluate),
+        (suction.fit, suction.predict, suction.evaluate),
     ),
     "grid": ("The same analyses over satellite grids.", (grid.resilience, grid.suction, grid.auv)),
 }
@@ -50,9 +50,9 @@ def build_app() -> typer.Typer:
     )
     for command in COMMANDS:
         app.command()(command)
-    for name, (text, commands) in GROUPS.items():
+    for name, (text, members) in GROUPS.items():
         app.add_typer(group := typer.Typer(no_args_is_help=True, help=text), name=name)
-        for command in commands:
+        for command in members:
             group.command()(command)
     return app
 

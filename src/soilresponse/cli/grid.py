@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from soilresponse.cli.auv import Variational, WithinKm
+from soilresponse.cli.commands import Variational, WithinKm
 from soilresponse.cli.common import Check, Report, Seed, note, show
 from soilresponse.cli.inputs import takes_options
 from soilresponse.cli.resilience import Baseline, End, Event, MinChange, SettlingDays, YearStart

@@ -1,4 +1,4 @@
-"""soilresponse suction fit | predict"""
+"""soilresponse suction fit | predict | evaluate"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,7 +12,7 @@ from soilresponse.errors import InputError
 if TYPE_CHECKING:
     import xarray as xr
 
-    from soilresponse.suction.trafficability import Machine, Rules
+    from soilresponse.trafficability.rules import Machine, Rules
 
 MOST_REMARKS = 20  # more are for summary.csv, not the terminal
 
@@ -38,7 +38,7 @@ def machine_and_rules(
     weight: float | None, pressure: float | None, tyres: bool, accept_depth: bool, limits: list[str] | None
 ) -> tuple["Machine | None", "Rules"]:
     """What the options above say."""
-    from soilresponse.suction.trafficability import Machine, Rules
+    from soilresponse.trafficability.rules import Machine, Rules
 
     names, changed = [name for name in vars(Rules()) if name != "accept_depth"], {}
     for limit in limits or ():
@@ -113,7 +113,7 @@ def predict(
 ) -> None:
     """Suction with its 90 % band on each day, and whether a machine may drive."""
     from soilresponse.api.suction import SuctionModel
-    from soilresponse.suction.outcome import out_of_date
+    from soilresponse.trafficability.outcome import out_of_date
 
     machine, rules = machine_and_rules(weight, pressure, tyres, accept_depth, limits)
     loaded = SuctionModel.load(model) if model else SuctionModel.bundled()
@@ -134,3 +134,54 @@ def predict(
         "this machine" if machine else "the lightest tracked machine (give --weight and --pressure for yours)"
     )
     note(f"The answer is for {result.today} and {what}. Every day is in {out / 'suction.csv'}")
+
+
+METHOD_HELP = (
+    "Repeat for each: default, curve, dnn, dnn-log, aunn-dnn, aunn-dnn-log, aunn-dnn-all, "
+    "aunn-dnn-variational. Unless given: default, curve, dnn, aunn-dnn and aunn-dnn-log, where they apply."
+)
+
+
+@reads_records
+def evaluate(
+    records: "xr.Dataset",
+    out: OutFolder,
+    split: Annotated[
+        str, typer.Option(metavar="years|sites", help="Withhold later years, or whole sites.")
+    ] = "years",
+    method: Annotated[list[str] | None, typer.Option(metavar="NAME", help=METHOD_HELP)] = None,
+    withhold_from: Annotated[
+        str | None,
+        typer.Option(metavar="DATE", help="First withheld day or year. Unless given: the last 40 %."),
+    ] = None,
+    train_on: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SITE", help="Repeat for each training site; all others are withheld."),
+    ] = None,
+    appendix_a: Annotated[
+        bool,
+        typer.Option("--appendix-a", help="Score the days that the paper's cleaning keeps, not our checks."),
+    ] = False,
+    check: Check = True,
+    report: Report = True,
+    seed: Seed = 0,
+) -> None:
+    """Score the methods side by side on readings that they never saw."""
+    from soilresponse.api.evaluate import evaluate_suction
+
+    result = evaluate_suction(
+        records,
+        split=split,
+        methods=method or (),
+        withhold_from=withhold_from,
+        train_on=train_on or (),
+        appendix_a=appendix_a,
+        check=check,
+        seed=seed,
+        progress=note,
+    )
+    result.save(out, report=report)
+    for line in (*result.notes, result.design):
+        note(line)
+    show(result.summary)
+    note(f"These are medians over the sites. Each site's scores are in {out}")

@@ -20,7 +20,7 @@ from soilresponse.io.network import FILE_NAME
 from soilresponse.io.output import Content, Run, write_file, write_folder
 from soilresponse.report.page import Block, Columns, Facts, Heading, Links, Note, Table, labelled, render
 from soilresponse.report.resilience import TONES
-from soilresponse.suction.trafficability import Machine
+from soilresponse.trafficability.rules import Machine
 
 SIMULATED = "These lysimeters are simulated: nothing here was measured."
 TODAY = np.datetime64("2023-05-01")  # in spring, when soils dry out and the question is open

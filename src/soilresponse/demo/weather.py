@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from soilresponse.records import YEAR_DAYS, Dates, Floats, year_fraction
+from soilresponse.physics.seasons import year_fraction
+from soilresponse.records import YEAR_DAYS, Dates, Floats
 
 WARMEST_DAY = 200  # of the year, in the north
 DROUGHT_DAYS = 100  # on either side of the warmest day

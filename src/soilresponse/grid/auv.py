@@ -18,9 +18,9 @@ from soilresponse.grid.job import Job
 from soilresponse.grid.mapping import Meaning, Row, as_dataset, by_pixel
 from soilresponse.grid.store import save_arrays
 from soilresponse.grid.survey import find_layers
-from soilresponse.quality.flags import clean
+from soilresponse.inspection.flags import clean
+from soilresponse.published.autoencoder import KINDS, Autoencoder, windows
 from soilresponse.records import VOLUMETRIC, Ints, Site
-from soilresponse.suction.autoencoder import KINDS, Autoencoder, windows
 
 TRAINING_PIXELS = 500  # hold more year-long windows than the autoencoder learns from
 OUTSIDE = "The value lies outside those that the autoencoder learnt from."

@@ -12,12 +12,11 @@ from typing import Any
 import xarray as xr
 
 from soilresponse.errors import InputError
-from soilresponse.grid.cluster import Cluster
+from soilresponse.grid.cluster import Cluster, Progress
 from soilresponse.grid.cube import Cube
 from soilresponse.grid.files import Source, companion, fingerprint
 from soilresponse.grid.geometry import Tile
 from soilresponse.grid.mapping import Analysis, Tiles
-from soilresponse.grid.progress import Progress
 from soilresponse.grid.store import COMPARISON_FILE, REPORT_FILE, Store, open_maps, save_arrays
 from soilresponse.grid.survey import Reading, find_layers
 from soilresponse.io.output import Content, Run

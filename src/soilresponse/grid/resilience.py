@@ -9,10 +9,17 @@ import xarray as xr
 
 from soilresponse.grid.job import Job
 from soilresponse.grid.mapping import Arrays, Meaning, Row, Tiles, as_dataset, by_pixel, dates_axis
-from soilresponse.grid.shared_drift import shared_drift, withhold_doubtful
-from soilresponse.grid.shared_step import REGIONS, SharedStep, pooled_series, regions_of, shared_steps
+from soilresponse.grid.shared_shift import (
+    REGIONS,
+    SharedStep,
+    pooled_series,
+    regions_of,
+    shared_drift,
+    shared_steps,
+    withhold_doubtful,
+)
+from soilresponse.inspection.flags import clean
 from soilresponse.periods import Span
-from soilresponse.quality.flags import clean
 from soilresponse.records import NO_DATE, Dates, Floats, Ints, Site, percent_unit
 from soilresponse.resilience.default import assess
 from soilresponse.resilience.discoveries import FALSE_DISCOVERY_RATE, false_discovery_q

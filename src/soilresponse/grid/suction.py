@@ -10,8 +10,8 @@ from soilresponse.grid.job import Job
 from soilresponse.grid.mapping import NO_FLAG, Meaning, Row, as_dataset, by_pixel, dates_axis
 from soilresponse.records import Dates, Site
 from soilresponse.suction.method import Fitted
-from soilresponse.suction.outcome import assess_as_read
-from soilresponse.suction.trafficability import CLASSES, OBSTACLES, PERMITS, SOURCES, Machine, Rules
+from soilresponse.trafficability.outcome import assess_as_read
+from soilresponse.trafficability.rules import CLASSES, OBSTACLES, PERMITS, SOURCES, Machine, Rules
 
 DAILY = {
     "suction_kpa": Meaning("suction, positive when dry", "kPa"),

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import reduce
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -9,13 +10,11 @@ import pandas as pd
 from soilresponse.errors import InputError
 from soilresponse.io.channels import Channel
 from soilresponse.io.dates import DAY_S, day_text
-from soilresponse.io.grouping import grouped
 from soilresponse.io.notes import short, some
-from soilresponse.io.percent import in_one_unit
 from soilresponse.io.rain import within_days
 from soilresponse.io.units import FRACTION, PERCENT, TOTALS, UNITS_OF, Unit, dry_sign, only_unit
 from soilresponse.io.vocabulary import SOIL
-from soilresponse.records import Bools, Floats, Ints
+from soilresponse.records import Bools, Floats, Ints, grouped
 
 WHOLE_DAY = 0.995  # of a day's readings make a total: all of them, but for a few minutes of one-minute data
 MOST_OF_DAY = 0.8  # of them make a mean of weather, which swings within the day. Soil needs one reading
@@ -194,3 +193,37 @@ def _sign(piece: Channel, kpa: Floats, unit: Unit) -> int:
     if sign < 0:
         piece.notes.add(piece.station, "suction is negative when dry in the files, and is turned positive")
     return sign
+
+
+# The ratio of two successive readings, one on each side of 1.
+SURE_RATIO = (65, 150)  # the same soil in the other unit
+POSSIBLE_RATIO = (20, 500)  # the same after a storm or a gap; but also a dry sand, or a failing probe
+LEAST_FRACTION = 0.02  # a probe in the air reads less
+LASTING_VALUES = 3  # fewer different readings are a glitch or an error code, which the checks remove
+
+
+def in_one_unit(piece: Channel) -> Floats:
+    """The readings, with each part in the other unit converted. Raises InputError where that is unsure."""
+    rows = np.flatnonzero((piece.values > 0) & (piece.values <= 100))
+    if not rows.size or not piece.values[rows].min() <= 1 < piece.values[rows].max():
+        return piece.values
+    rows = rows[np.argsort(piece.stamps[rows], kind="stable")]
+    values, converted = piece.values[rows], piece.values.copy()
+    in_percent = (piece.meaning.unit or only_unit("theta", values)) is PERCENT
+    edges = np.flatnonzero(np.diff(values > 1)) + 1
+    ratios = np.exp(np.abs(np.log(values[edges] / values[edges - 1])))
+    for number, (start, stop) in enumerate(pairwise([0, *edges, len(values)])):
+        part, jumps = values[start:stop], ratios[max(number - 1, 0) : number + 1]
+        if (part[0] > 1) == in_percent or jumps.min() < POSSIBLE_RATIO[0] or part.max() < LEAST_FRACTION:
+            continue
+        days = " to ".join(day_text(piece.stamps[rows[at]]) for at in (start, stop - 1))
+        if ((SURE_RATIO[0] < jumps) & (jumps < SURE_RATIO[1])).any():
+            converted[rows[start:stop]] *= 100 if in_percent else 0.01
+            piece.note("switches between % and fractions, and is converted part by part", days)
+        elif piece.meaning.rank and len(set(part)) >= LASTING_VALUES and jumps.min() < POSSIBLE_RATIO[1]:
+            raise InputError(
+                f"{piece.where} seems to switch between % and fractions for {days}. Convert those rows. "
+                f'If they are right, give the one unit, as in --column "{piece.heading}=theta:'
+                f'{"%" if in_percent else "m3/m3"}".'
+            )
+    return converted

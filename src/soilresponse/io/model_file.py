@@ -1,4 +1,4 @@
-"""A suction model as one .npz file: arrays of numbers and a JSON header. Opening it runs no code."""
+"""The suction methods by name, and a model as one .npz file of numbers and JSON. Opening it runs no code."""
 
 import hashlib
 import io
@@ -6,16 +6,43 @@ import json
 import os
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from soilresponse import __version__
 from soilresponse.errors import InputError
+from soilresponse.inspection.flags import clean
 from soilresponse.io.output import write_file
+from soilresponse.records import Site
 from soilresponse.suction.method import Arrays, Fitted, Header
-from soilresponse.suction.methods import METHODS, method_class
+
+METHODS = {
+    "default": ("suction.default", "Default"),
+    "curve": ("suction.curve", "Curves"),
+    "dnn": ("published.dnn", "SiteNetworks"),
+    "aunn-dnn": ("published.aunn_dnn", "AunnDnn"),
+}
+WITH_APPENDIX_A = ("dnn", "aunn-dnn")  # these clean what they learn from as the paper does
+
+
+def method_class(name: str) -> Any:
+    """The class with `fit` and `restored`."""
+    if name not in METHODS:
+        raise InputError(f"--method {name}: choose from {', '.join(METHODS)}.")
+    module, attribute = METHODS[name]
+    return getattr(import_module(f"soilresponse.{module}"), attribute)
+
+
+def fit_method(name: str, sites: Sequence[Site], *, check: bool, **options: Any) -> Any:
+    """Fit to records as they were read. With `check`, each method cleans them in its own way."""
+    if name in WITH_APPENDIX_A:
+        return method_class(name).fit(sites, clean=check, **options)
+    return method_class(name).fit([clean(site) for site in sites] if check else sites, **options)
+
 
 BUNDLED = Path(__file__).parents[1] / "suction" / "bundled.npz"
 KIND = "soilresponse suction model"

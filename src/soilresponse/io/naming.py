@@ -11,8 +11,8 @@ from pathlib import Path
 from soilresponse.io.channels import Channel
 from soilresponse.io.daily import MOST_DISAGREEING, disagreement
 from soilresponse.io.dates import day_text
-from soilresponse.io.grouping import grouped
 from soilresponse.io.notes import Notes
+from soilresponse.records import grouped
 
 _YEAR = r"(?:19|20)\d\d"
 _DATE_IN_NAME = rf"[-_ ]*(?<!\d)(?:\d\d?\.\d\d?\.)?({_YEAR})(?:[-_. T]?\d\d){{0,5}}(?!\d)"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from soilresponse.errors import InputError
-from soilresponse.io.grouping import grouped
+from soilresponse.records import grouped
 
 MOST_ROUTINE_LINES = 12
 Places = dict[str, list[str]]  # where a remark holds, with the details at each place

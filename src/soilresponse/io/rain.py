@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from soilresponse.io.dates import DAY_S
-from soilresponse.physics.rain import max_24h_precip
+from soilresponse.physics.stores import max_24h_precip
 from soilresponse.records import Floats
 
 MAX_24H = "max_24h_precip_mm"

@@ -14,7 +14,6 @@ from soilresponse.errors import InputError
 from soilresponse.io.channels import Channel, channels
 from soilresponse.io.files import PARQUET, WORKBOOKS, File, find_files
 from soilresponse.io.flag_files import apply_flag_files
-from soilresponse.io.grouping import grouped
 from soilresponse.io.layout import Layout, Reading
 from soilresponse.io.naming import across_sheets, name_by_stem
 from soilresponse.io.network import Network, Settings
@@ -25,7 +24,7 @@ from soilresponse.io.sources import ANY_TABLE, table_of_text
 from soilresponse.io.stations import Station, build_station
 from soilresponse.io.tables import Table, as_text, parquet_table, workbook_tables
 from soilresponse.io.weather import Weather, make_site
-from soilresponse.records import Site, name_key
+from soilresponse.records import Site, grouped, name_key
 
 RESULT_HEADINGS = ({"theta_low", "theta_high", "source"}, {"low_kpa", "high_kpa"})  # modelled, not measured
 # Any other file without records may be a failed download.

@@ -1,22 +1,22 @@
 """From channels to stations, and from a station's sensors to sites."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from soilresponse.errors import InputError
 from soilresponse.io.channels import Channel
-from soilresponse.io.daily import WATER, Daily, Unusable, daily_series, filled
+from soilresponse.io.daily import WATER, Daily, Unusable, daily_series, disagreement, filled
 from soilresponse.io.dates import DAY_S
-from soilresponse.io.grouping import grouped
 from soilresponse.io.notes import some
-from soilresponse.io.plots import by_plot
 from soilresponse.io.units import UNITS_OF, require_plausible
 from soilresponse.io.vocabulary import PROBES, SOIL, find_depth, plain
-from soilresponse.records import VOLUMETRIC
+from soilresponse.records import VOLUMETRIC, grouped
 
 NEEDED = (*PROBES, *WATER, "pet_mm")  # an open unit in these stops the run
 
@@ -220,3 +220,29 @@ def _understood(used: list[Channel]) -> str:
 def _with_unit(channel: Channel) -> str:
     heading, unit = re.sub(r" ?(?:\(LGR.*|¦.*)", "", channel.heading), channel.meaning.unit
     return f"{heading} ({unit.name})" if unit and unit.name not in heading else heading
+
+
+def by_plot(columns: Sequence[list[Channel]], sensors: Sequence[str]) -> dict[str, list[Channel]]:
+    """Each sensor label's own readings among the columns of one variable; none if they serve all sensors.
+
+    A column is a plot's if it has the plot's label, or differs between the plots of a long table.
+    Rain must then be there for every sensor, since a gauge's number may match a probe's by chance.
+    """
+    plots = defaultdict(list)
+    for column in columns:
+        parted = any(a.plot != b.plot and disagreement(a, b) for a, b in pairwise(column))
+        for piece in column:
+            plots[piece.plot if parted else piece.meaning.sensor].append(piece)
+    own = {
+        sensor: plots[label]
+        for sensor in sensors
+        if (label := max((label for label in plots if _is_part(label, sensor)), key=len, default=""))
+    }
+    if own.keys() == set(sensors):
+        return own if len(plots) > 1 else {}
+    return own if own and columns[0][0].meaning.variable == "irrigation_mm" else {}
+
+
+def _is_part(label: str, sensor: str) -> bool:
+    """A bare number counts only in first place: plot 1 is not replicate 1 of plot 2."""
+    return f"{sensor}_".startswith(f"{label}_") if label.isdecimal() else f"_{label}_" in f"_{sensor}_"

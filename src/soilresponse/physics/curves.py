@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from soilresponse.compiled import kernel
 from soilresponse.errors import SiteDeclined
+from soilresponse.reasons import Doubt, Reason
 from soilresponse.records import Floats, Ints
 
 FEWEST_PAIRS = 20  # five for each parameter
@@ -65,9 +66,16 @@ def fit_van_genuchten(theta: Floats, suction_kpa: Floats, *, robust: bool = True
     both = np.isfinite(theta) & np.isfinite(suction_kpa)
     theta, suction = theta[both], np.maximum(suction_kpa[both], 0.0)
     if theta.size < FEWEST_PAIRS:
-        raise SiteDeclined(f"A retention curve needs {FEWEST_PAIRS} days with water content and suction.")
+        raise SiteDeclined(
+            Reason(
+                Doubt.FEW_READINGS,
+                f"A retention curve needs {FEWEST_PAIRS} days with water content and suction.",
+            )
+        )
     if np.ptp(theta) == 0 or np.ptp(suction) == 0:
-        raise SiteDeclined("Water content or suction never varies, so there is no retention curve.")
+        raise SiteDeclined(
+            Reason(Doubt.CONSTANT, "Water content or suction never varies, so there is no retention curve.")
+        )
     levels, level_of = np.unique(suction, return_inverse=True)  # loggers round, so suctions repeat
 
     def misfit(point: Floats) -> Floats:

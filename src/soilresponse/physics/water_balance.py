@@ -109,13 +109,3 @@ def run(forcing: Floats, parameters: Floats, guess: Floats) -> Floats:
             seen = layer + x[DELAY, lane] * (before - layer)
             sensed[day, lane] = seen + x[SUBSOIL_SEEN, lane] * (subsoil - seen)
     return sensed
-
-
-@kernel
-def fading_mean(values: Floats, days: float) -> Floats:
-    """A running mean of the past that forgets with a time constant of `days`."""
-    means, mean = np.empty_like(values), values[0]
-    for day, value in enumerate(values):
-        mean += (value - mean) / days
-        means[day] = mean
-    return means

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from soilresponse.published.autoencoder import KINDS, Autoencoder
 from soilresponse.records import Site, percent_unit
 from soilresponse.report import figures as fig
 from soilresponse.report.page import Block, Chart, Columns, Facts, Heading, Note, Row, Table, render
-from soilresponse.suction.autoencoder import KINDS, Autoencoder
 
 VALUE = "Autoencoder value (no unit)"
 KIND_COLOURS = dict(zip(KINDS, (fig.ORANGE, fig.GREEN, fig.BLUE), strict=True))

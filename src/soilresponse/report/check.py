@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from soilresponse.quality.flags import CHECKS, out_of_range
+from soilresponse.inspection.flags import CHECKS, out_of_range
 from soilresponse.records import UNITS, Site
 from soilresponse.report import figures as fig
 from soilresponse.report.page import Block, Chart, Heading, Note, Sites, Table, render

@@ -1,13 +1,100 @@
-"""The page that sets suction methods side by side, with the equivalents of the paper's Tables 1 and 2."""
+"""The figures and page of `suction evaluate`."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
+import numpy as np
 import pandas as pd
 
-from soilresponse.records import Site
-from soilresponse.report import evaluation_figures as figures
+from soilresponse.published import appendix_a
+from soilresponse.published.evaluation import HOLDOUT, LEAST_SCORED, TRAINING, WITHHELD, Trial
+from soilresponse.records import Site, percent_unit
+from soilresponse.report import figures as fig
 from soilresponse.report.page import Block, Chart, Columns, Heading, Note, Row, Sites, Table, render
-from soilresponse.suction.evaluation import HOLDOUT, TRAINING, WITHHELD, Trial
+
+SUCTION = "Suction (kPa)"
+NSE = "NSE (1 is perfect)"
+PAPERS_LEAST_NSE = 0.55
+
+
+def methods_figure(scores: pd.DataFrame) -> fig.Figure:
+    """Each method's NSE on each site's withheld days. Scores under zero are drawn at zero."""
+    rows = scores[scores["part"] == WITHHELD]
+    labels = [f"{row.method}: {row.nse:.2f}" for row in rows.itertuples()]
+    points = fig.site_points(
+        rows.assign(label=labels, nse=rows["nse"].clip(lower=0)), "site", "nse", "method"
+    )
+    traces = [trace | {"cliponaxis": False} for trace in points]
+    return fig.figure(traces, x="Site", y=NSE, scattermode="group", scattergap=0.6)
+
+
+def runs_figure(runs: pd.DataFrame) -> fig.Figure:
+    """Figure 9: one method's single runs at each site, in the order of the autoencoder values."""
+    withheld = runs["part"] == WITHHELD
+    rows = runs[withheld | ~runs["site"].isin(runs.loc[withheld, "site"])].sort_values("auv")
+    traces = [
+        fig.bars(own["site"], own["nse"], str(part), fig.GREEN if part == TRAINING else fig.BLUE, type="box")
+        for part, own in rows.groupby("part")
+    ]
+    means = rows.groupby("site", sort=False)["nse"].mean()
+    traces.append(fig.points(means.index, means, "mean of the runs' scores", fig.INK, "diamond"))
+    order = {"categoryorder": "array", "categoryarray": [fig.plain(site) for site in means.index]}
+    mark = fig.hline(PAPERS_LEAST_NSE, color=fig.RED)
+    return fig.figure(traces, x="Site, by rising autoencoder value", y=NSE, marks=[mark], xaxis=order)
+
+
+def panels(trial: Trial, method: str) -> dict[str, fig.Figure]:
+    """The four panels of Figures 5 and 7, on the withheld days or, at a training site, on all."""
+    answer, site = trial.answers[method], trial.site
+    if not (answer.prediction and answer.parts):
+        return {}
+    days = trial.days(method, WITHHELD if WITHHELD in answer.parts else TRAINING)
+    if days.sum() < LEAST_SCORED:
+        return {}
+    shown = slice(days.argmax(), len(days) - days[::-1].argmax())
+    dates, prediction, colour = site.dates[shown], answer.prediction, fig.ORANGE
+    observed, predicted, theta = site.suction_kpa[days], prediction.suction_kpa[days], 100 * site.theta[days]
+    error, ends = observed - predicted, np.array([0, max(observed.max(), predicted.max())])
+    margin = 1.96 * error.std()
+    counts, edges = np.histogram(error, 40)
+    high = np.minimum(prediction.high_kpa[shown], 1.2 * ends[1])  # a band may have no upper limit
+    series = [
+        *fig.band(dates, prediction.low_kpa[shown], high, "90 % band", colour),
+        fig.readings(dates, site.suction_kpa[shown], "observed"),
+        fig.line(dates, prediction.suction_kpa[shown], "predicted", colour),
+    ]
+    scatter = [
+        fig.points(observed, predicted, color=colour, size=3),
+        fig.line(ends, ends, "1:1", fig.INK),
+        fig.line(ends, ends + margin, "95 % of errors, if normal", fig.GREY, "dash"),
+        fig.line(ends, ends - margin, "", fig.GREY, "dash"),
+    ]
+    curve = [
+        fig.points(theta, observed, "observed", fig.INK, size=3),
+        fig.points(theta, predicted, "predicted", colour, size=3),
+    ]
+    bars = [fig.bars((edges[1:] + edges[:-1]) / 2, counts, color=colour)]
+    square = {"range": [-0.03 * ends[1], 1.03 * ends[1]]}
+    panel = partial(fig.figure, height=300)
+    return {
+        "retention": panel(curve, x=f"Water content ({percent_unit(site.theta_unit)})", y=SUCTION),
+        "scatter": panel(scatter, x="Observed (kPa)", y="Predicted (kPa)", xaxis=square, yaxis=square),
+        "series": panel(series, y=SUCTION),
+        "errors": panel(bars, x="Observed minus predicted (kPa)", y="Days", marks=[fig.vline(0)]),
+    }
+
+
+def cleaning_figure(site: Site) -> fig.Figure:
+    """Figure A1: the pairs of readings that Appendix A keeps, and those that each rule removes."""
+    paired, traces = np.isfinite(site.theta + site.suction_kpa), []
+    for number, (rule, days) in enumerate(
+        ({"kept": appendix_a.kept(site)} | appendix_a.reasons(site)).items()
+    ):
+        if (own := days & paired).any():
+            theta, suction, name = 100 * site.theta[own], site.suction_kpa[own], f"{rule} ({own.sum()})"
+            traces.append(fig.points(theta, suction, name, *fig.look(number), size=5 if number else 3))
+    return fig.figure(traces, x=f"Water content ({percent_unit(site.theta_unit)})", y=SUCTION, height=420)
+
 
 SCORES: Columns = {
     "nse": "NSE",
@@ -38,7 +125,7 @@ def _summary(summary: pd.DataFrame, scores: pd.DataFrame) -> Iterator[Block]:
         "prediction, reaches 10 kPa. Wet days read under 10 kPa, dry days 20 kPa or more."
     )
     yield Table(summary, columns, caption=caption)
-    yield Chart(figures.methods_figure(scores), "NSE at each site", "Scores under zero are drawn at zero.")
+    yield Chart(methods_figure(scores), "NSE at each site", "Scores under zero are drawn at zero.")
 
 
 def _site_networks(scores: pd.DataFrame) -> Iterator[Block]:
@@ -70,10 +157,10 @@ def _pooled_network(scores: pd.DataFrame, runs: pd.DataFrame, trials: Sequence[T
     caption = (
         "How much the random start matters. Dashed: the least NSE that the paper accepts (its Figure 9)."
     )
-    yield Chart(figures.runs_figure(runs[runs["method"] == "aunn-dnn"]), "The single runs", caption)
+    yield Chart(runs_figure(runs[runs["method"] == "aunn-dnn"]), "The single runs", caption)
 
     def scatter(site: str, method: str, title: str, number: str) -> list[Block]:
-        drawn = figures.panels(by_name[site], method) if method in by_name[site].answers else {}
+        drawn = panels(by_name[site], method) if method in by_name[site].answers else {}
         caption = f"Each point is a day (the paper's Figure {number})."
         return [Chart(drawn["scatter"], f"{site}: {title}", caption)] if drawn else []
 
@@ -95,12 +182,12 @@ def _site(trial: Trial, raw: Site, scores: pd.DataFrame, drawn: bool) -> Iterato
         yield f"Only the first {MOST_DRAWN} sites have figures here; `plot_site` in Python draws any."
         return
     for method in trial.answers:
-        if panels := figures.panels(trial, method):
-            yield Chart(panels["series"], method + PAPERS_METHODS.get(method, ""))
+        if drawings := panels(trial, method):
+            yield Chart(drawings["series"], method + PAPERS_METHODS.get(method, ""))
             titles = {"retention": "retention", "scatter": "predicted against observed", "errors": "errors"}
-            yield Row([Chart(panels[panel], f"{method}: {title}") for panel, title in titles.items()])
+            yield Row([Chart(drawings[panel], f"{method}: {title}") for panel, title in titles.items()])
     caption = "The raw readings by the rule that removes them before dnn and aunn-dnn learn (Figure A1)."
-    yield Chart(figures.cleaning_figure(raw), "The paper's cleaning", caption)
+    yield Chart(cleaning_figure(raw), "The paper's cleaning", caption)
 
 
 def page(

@@ -13,7 +13,7 @@ from soilresponse.report.page import P_VALUE, Block, Chart, Facts, Heading, Note
 from soilresponse.report.retention import years_figure
 from soilresponse.resilience.groups import group_table
 from soilresponse.resilience.verdict import STATES, Assessment, Verdict
-from soilresponse.retention.pairs import Pairs
+from soilresponse.retention.measures import Pairs
 from soilresponse.retention.shift import curve_shift
 
 TONES = {"stable": "good", "resilient": "info", "changed": "bad", "inconclusive": "plain", "mixed": "warn"}

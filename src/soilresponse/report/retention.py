@@ -10,8 +10,7 @@ from soilresponse.records import Floats, Site
 from soilresponse.report import figures as fig
 from soilresponse.report.page import Block, Chart, Columns, Facts, Heading, Note, Row, Sites, Table, render
 from soilresponse.retention.describe import Retention
-from soilresponse.retention.measures import Estimate
-from soilresponse.retention.pairs import Pairs
+from soilresponse.retention.measures import Estimate, Pairs
 
 THETA = "Water content (vol %)"
 SUMMARY_COLUMNS: Columns = {

@@ -10,8 +10,8 @@ from soilresponse.records import Floats, percent_unit
 from soilresponse.report import figures as fig
 from soilresponse.report.page import Block, Chart, Expiring, Facts, Heading, Note, Sites, Table, render
 from soilresponse.suction.band import NO_LIMIT_KPA
-from soilresponse.suction.outcome import Answer, Outcome, out_of_date
-from soilresponse.suction.trafficability import CLASSES, OBSTACLES, PERMITS, SOURCES, Machine, Rules
+from soilresponse.trafficability.outcome import Answer, Outcome, out_of_date
+from soilresponse.trafficability.rules import CLASSES, OBSTACLES, PERMITS, SOURCES, Machine, Rules
 
 TONES = {"yes": "good", "no": "bad"}
 RETIRE = "If a sensor is gone for good, give its date under `retired` in the table of sites."

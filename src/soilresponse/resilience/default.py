@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from soilresponse.errors import SiteDeclined
+from soilresponse.inspection.breaks import Stretch, known_breaks, stretch_around, with_found
+from soilresponse.inspection.shifts import level_shifts
+from soilresponse.inspection.weather import weather_breaks
 from soilresponse.periods import Span, first_month
-from soilresponse.quality.shifts import level_shifts
-from soilresponse.quality.weather_breaks import weather_breaks
+from soilresponse.reasons import Doubt, Reason
 from soilresponse.records import YEAR_DAYS, Bools, Floats, Site
 from soilresponse.resilience import describe
 from soilresponse.resilience.bias import QUARTER, Quarters, in_years
-from soilresponse.resilience.breaks import Stretch, known_breaks, stretch_around, with_found
-from soilresponse.resilience.courses import courses
 from soilresponse.resilience.drought import BASELINE_YEARS, cut_to_question, dryness, find_event, severity
-from soilresponse.resilience.evidence import Z95, Evidence, weigh
+from soilresponse.resilience.evidence import Z95, Evidence, courses, weigh
 from soilresponse.resilience.states import LEAST_CHANGE, Context, decide, explained
 from soilresponse.resilience.verdict import Assessment, PeriodBias, Question, Verdict
 from soilresponse.response.model import Response, fit_response
@@ -159,16 +159,35 @@ def _require_enough(time: Floats, before: Bools, event: Span, stretch: Stretch, 
     if years < BASELINE_YEARS - BASELINE_SLACK or before.sum() < LEAST_QUARTERS:
         since = f"between {opened.story} and" if opened else "before"
         raise SiteDeclined(
-            f"No baseline: {years:.1f} years of readings lie {since} the event ({event}), "
-            f"and {BASELINE_YEARS} are needed."
+            Reason(
+                Doubt.NO_BASELINE,
+                "No baseline: {years:.1f} years of readings lie {since} the event ({event}), "
+                "and {needed} are needed.",
+                years=years,
+                since=since,
+                event=event,
+                needed=BASELINE_YEARS,
+            )
         )
     after = _years(time[time > in_years(event.end)])
     if closed and after < YEARS_AFTER + 1:
-        raise SiteDeclined(f"A break comes too soon after the event: {closed.story}.")
+        raise SiteDeclined(
+            Reason(Doubt.BREAK, "A break comes too soon after the event: {story}.", story=closed.story)
+        )
     if after < YEARS_AFTER:
-        raise SiteDeclined(f"Too early to tell: the readings cover under a year after the event ({event}).")
+        raise SiteDeclined(
+            Reason(
+                Doubt.TOO_EARLY,
+                "Too early to tell: the readings cover under a year after the event ({event}).",
+                event=event,
+            )
+        )
     if nse < LEAST_NSE:
         raise SiteDeclined(
-            f"The model does not fit: weather explains little of this water content (NSE {nse:.2f}). "
-            "Look for irrigation, groundwater, or weather from too far away."
+            Reason(
+                Doubt.POOR_FIT,
+                "The model does not fit: weather explains little of this water content (NSE {nse:.2f}). "
+                "Look for irrigation, groundwater, or weather from too far away.",
+                nse=nse,
+            )
         )

@@ -7,7 +7,9 @@ import numpy as np
 
 from soilresponse.errors import SiteDeclined
 from soilresponse.periods import Span, first_month, split
-from soilresponse.records import YEAR_DAYS, Floats, Site, year_fraction
+from soilresponse.physics.seasons import year_fraction
+from soilresponse.reasons import Doubt, Reason
+from soilresponse.records import YEAR_DAYS, Floats, Site
 from soilresponse.resilience.verdict import Question
 
 MONTH_DAYS = 30  # the window of the paper's Figure 1
@@ -56,7 +58,10 @@ def cut_to_question(site: Site, question: Question) -> Site:
     read = np.flatnonzero(np.isfinite(theta))
     if not read.size:
         raise SiteDeclined(
-            "The period has no usable water content; `soilresponse check` shows what was flagged."
+            Reason(
+                Doubt.NO_READINGS,
+                "The period has no usable water content; `soilresponse check` shows what was flagged.",
+            )
         )
     return replace(site, theta=theta).cut(slice(max(read[0] - SPIN_UP_DAYS, 0), read[-1] + 1))
 
@@ -81,7 +86,10 @@ def find_event(site: Site, question: Question) -> Span:
                 chosen = int(np.argmax(np.where(fitting, worst, -np.inf)))
                 return Span(edges[chosen], edges[chosen + 1] - 1)
     raise SiteDeclined(
-        f"The record is too short: no year has {BASELINE_YEARS} baseline years of readings before it."
+        Reason(
+            Doubt.NO_BASELINE,
+            f"The record is too short: no year has {BASELINE_YEARS} baseline years of readings before it.",
+        )
     )
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from soilresponse.inspection.breaks import Stretch
 from soilresponse.records import percent_unit
-from soilresponse.resilience.breaks import Stretch
 from soilresponse.resilience.verdict import Verdict
 
 SIGNIFICANT = 0.05

@@ -11,6 +11,7 @@ from scipy.optimize import nnls
 
 from soilresponse.compiled import kernel
 from soilresponse.errors import SiteDeclined
+from soilresponse.reasons import Doubt, Reason
 from soilresponse.records import YEAR_DAYS, Floats, Ints, Site
 from soilresponse.response.model import Response, fit_response
 
@@ -128,7 +129,14 @@ def fill_site(site: Site) -> Filled:
     read, day = np.isfinite(site.theta), np.arange(len(site.dates))
     first, last = day[read][[0, -1]]
     if last - first < LEAST_DAYS:
-        raise SiteDeclined(f"The readings span {last - first + 1} days; the model needs {LEAST_DAYS}.")
+        raise SiteDeclined(
+            Reason(
+                Doubt.FEW_READINGS,
+                "The readings span {days} days; the model needs {needed}.",
+                days=last - first + 1,
+                needed=LEAST_DAYS,
+            )
+        )
     correction, variance = _carried_error(site, response)
     # In a season that the readings never covered, the model may be off by as much as they vary.
     fortnight = (day % YEAR_DAYS // 14.05).astype(int)

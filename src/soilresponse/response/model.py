@@ -6,11 +6,66 @@ import numpy as np
 
 from soilresponse.compiled import kernel
 from soilresponse.errors import SiteDeclined
+from soilresponse.inspection.shifts import suspect_days
 from soilresponse.physics import water_balance as balance
-from soilresponse.quality.shifts import suspect_days
+from soilresponse.physics.seasons import year_fraction
+from soilresponse.physics.stores import exponential_mean
+from soilresponse.reasons import Doubt, Reason
 from soilresponse.records import Bools, Floats, Ints, Site
 from soilresponse.response.calibration import calibrate, centre_years, wetness
-from soilresponse.response.forcing import forcing_of
+
+ALL_RAIN_C, ALL_SNOW_C = 1.5, -2.5  # daily mean air temperatures; a mix falls between them
+MELT_C = -0.5  # a day with this mean has some hours of thaw
+FROST_DAYS, FROZEN_C = 5.0, -4.0  # the topsoil is frozen once the air has averaged this over such a time
+WET_GUESS_MM, WET_GUESS_MEANS = (
+    5.0,
+    4.0,
+)  # rain that a missing day may hide: the larger of 5 mm and 4 mean days
+PET_DOUBT = 0.4  # share by which a missing day's PET may differ from the month's usual
+
+
+def _usual_in_gaps(values: Floats, month: Ints) -> Floats:
+    known = np.isfinite(values)
+    if known.all():
+        return values
+    days = np.bincount(month, known, 12)
+    total = np.bincount(month, np.where(known, values, 0), 12)
+    usual = np.where(days > 0, total / days.clip(1), total.sum() / days.sum())
+    return np.where(known, values, usual[month])
+
+
+def forcing_of(site: Site) -> Floats:
+    """The rows that `water_balance.run` takes. Missing weather is the month's usual, and marked as doubt."""
+    for values, word in ((site.precip_mm, "rain"), (site.pet_mm, "PET, nor temperature and latitude for it")):
+        if not np.isfinite(values).any():
+            raise SiteDeclined(
+                Reason(
+                    Doubt.NO_WEATHER, "The site has no {word}. Add a weather file with --weather.", word=word
+                )
+            )
+    if not (site.precip_mm > 0).any():
+        raise SiteDeclined(
+            Reason(
+                Doubt.NO_WEATHER,
+                "The site's rain is zero throughout. Leave missing rain empty, or add --weather.",
+            )
+        )
+    season = year_fraction(site.dates).astype(np.float32)
+    month = (season * 12).astype(int).clip(0, 11)
+    rows = np.zeros((balance.SINE + 1, len(season)), np.float32)
+    rows[balance.RAIN] = _usual_in_gaps(site.precip_mm, month)
+    rows[balance.RAIN_DOUBT] = np.isnan(site.precip_mm)
+    rows[balance.RAIN_DOUBT] *= max(WET_GUESS_MM, WET_GUESS_MEANS * rows[balance.RAIN].mean())
+    rows[balance.PET] = np.maximum(_usual_in_gaps(site.pet_mm, month), 0)
+    rows[balance.PET_DOUBT] = np.isnan(site.pet_mm) * rows[balance.PET] * np.float32(PET_DOUBT)
+    rows[balance.COSINE], rows[balance.SINE] = np.cos(2 * np.pi * season), np.sin(2 * np.pi * season)
+    if np.isfinite(site.tair_c).any():
+        air = _usual_in_gaps(site.tair_c, month).astype(np.float32)
+        rows[balance.SNOW_SHARE] = ((ALL_RAIN_C - air) / (ALL_RAIN_C - ALL_SNOW_C)).clip(0, 1)
+        rows[balance.WARMTH] = np.maximum(air - MELT_C, 0)
+        rows[balance.FROST] = (exponential_mean(air, FROST_DAYS) / FROZEN_C).clip(0, 1)
+    return rows
+
 
 YEAR = 365  # days for each free offset
 LEAST_READINGS = 60  # about twice the read-out's terms
@@ -74,8 +129,13 @@ def _enough(usable: Bools) -> Ints:
     days = np.flatnonzero(usable)
     if len(days) < LEAST_READINGS:
         raise SiteDeclined(
-            f"Only {len(days)} readings of water content pass the checks and follow enough known weather; "
-            f"the model needs {LEAST_READINGS}."
+            Reason(
+                Doubt.FEW_READINGS,
+                "Only {days} readings of water content pass the checks and follow enough known weather; "
+                "the model needs {needed}.",
+                days=len(days),
+                needed=LEAST_READINGS,
+            )
         )
     return days
 
@@ -92,14 +152,16 @@ def fit_response(site: Site, learn_from: Bools | None = None) -> Response:
     """Fit the water balance and its read-out to the site's readings, or to those on the days `learn_from`."""
     read = np.isfinite(site.theta)
     if not read.any():
-        raise SiteDeclined("The site has no usable water content readings.")
+        raise SiteDeclined(Reason(Doubt.NO_READINGS, "The site has no usable water content readings."))
     forcing = forcing_of(site)
     read &= np.isfinite(site.precip_mm + site.pet_mm)
     learning = read if learn_from is None else read & learn_from
-    day, missing = np.arange(len(read)), balance.fading_mean(1.0 * np.isnan(site.precip_mm), RECENT_DAYS)
+    day, missing = np.arange(len(read)), exponential_mean(1.0 * np.isnan(site.precip_mm), RECENT_DAYS)
     days = _enough(learning & (missing < RECENTLY_MISSING) & (day >= min(FIRST_DAYS, len(day) // 4)))
     if np.ptp(site.theta[days]) == 0:
-        raise SiteDeclined("The water content never varies, so the sensor is probably not working.")
+        raise SiteDeclined(
+            Reason(Doubt.CONSTANT, "The water content never varies, so the sensor is probably not working.")
+        )
     steps, years = suspect_days(site), max((days[-1] - days[0]) / YEAR, 4)
     days = days[:: max(round(len(days) / (SEARCH_READINGS * years)), 1)].copy()
     wet, doubt = wetness(forcing, calibrate(forcing, days, site.theta[days], _year_edges(days, steps)))
@@ -109,7 +171,7 @@ def fit_response(site: Site, learn_from: Bools | None = None) -> Response:
     z = (wet - usual) / scale
     # How wet the stores really were at the start is learnt from the first readings.
     start = np.where(day < YEAR, 5 * np.minimum(doubt, 2 * UNKNOWABLE), np.float32(0))
-    terms = _terms(z, np.stack([balance.fading_mean(z, span) for span in MEMORY_DAYS]), start, forcing)
+    terms = _terms(z, np.stack([exponential_mean(z, span) for span in MEMORY_DAYS]), start, forcing)
     known = centre_years(terms.take(days, axis=0), edges)
     theta = site.theta[days]
     readings = centre_years(theta[:, None].astype(np.float32), edges)[:, 0]

@@ -14,10 +14,20 @@ from soilresponse.physics.curves import (
     VanGenuchten,
     fit_van_genuchten,
 )
+from soilresponse.reasons import Doubt, Reason
 from soilresponse.records import VOLUMETRIC, Site
 from soilresponse.retention.envelope import Envelope, envelope
-from soilresponse.retention.measures import PF_RANGE, UNKNOWN, Estimate, gap, integral_mean, reaches
-from soilresponse.retention.pairs import DRYING, WETTING, Pairs
+from soilresponse.retention.measures import (
+    DRYING,
+    PF_RANGE,
+    UNKNOWN,
+    WETTING,
+    Estimate,
+    Pairs,
+    gap,
+    integral_mean,
+    reaches,
+)
 from soilresponse.retention.shift import CurveShift, curve_shift, curve_spread
 
 FULL_PERIOD_DAYS = 180  # the first period with this many is the one that the others are compared with
@@ -76,11 +86,14 @@ def describe(
     steady = pairs.of_one_sensor()  # two sensors draw two curves
     try:
         if site.theta_unit != VOLUMETRIC:
-            raise SiteDeclined("A retention curve needs volumetric water content.")
+            raise SiteDeclined(Reason(Doubt.UNIT, "A retention curve needs volumetric water content."))
         fit = fit_van_genuchten(steady.theta, steady.suction_kpa)
         if np.cov(steady.theta, steady.pf)[0, 1] > 0:
             raise SiteDeclined(
-                "Water content rises with suction. Check its sign, and the pairing of sensors."
+                Reason(
+                    Doubt.POOR_FIT,
+                    "Water content rises with suction. Check its sign, and the pairing of sensors.",
+                )
             )
     except SiteDeclined as reason:
         return Retention(site, reason=str(reason))

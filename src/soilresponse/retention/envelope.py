@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from soilresponse.records import Floats
-from soilresponse.retention.pairs import Pairs
+from soilresponse.retention.measures import Pairs
 
 WINDOW_DAYS = 15
 FEWEST_WINDOW_DAYS = 8

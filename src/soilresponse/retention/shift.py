@@ -6,9 +6,9 @@ import numpy as np
 
 from soilresponse.errors import SiteDeclined
 from soilresponse.periods import Span
+from soilresponse.reasons import Doubt, Reason
 from soilresponse.records import Bools, Floats, Site
-from soilresponse.retention.measures import Estimate, jackknife_variance, offsets, shared_range
-from soilresponse.retention.pairs import Pairs
+from soilresponse.retention.measures import Estimate, Pairs, jackknife_variance, offsets, shared_range
 
 FEWEST_YEAR_DAYS = 60  # a year with fewer shows one season, not the curve
 FEWEST_YEARS = 3  # for a spread
@@ -53,13 +53,18 @@ def curve_shift(pairs: Pairs, baseline: Span, later: Span) -> CurveShift:
     before, after = baseline.holds(pairs.dates), later.holds(pairs.dates)
     try:
         if (before & after).any():
-            raise SiteDeclined("the two periods overlap")
+            raise SiteDeclined(Reason(Doubt.NOT_COMPARABLE, "the two periods overlap"))
         if replaced := [day for day in pairs.site.replaced if 0 < (pairs.dates < day).sum() < len(pairs)]:
-            raise SiteDeclined(f"a sensor was replaced on {replaced[0]}")
+            raise SiteDeclined(Reason(Doubt.BREAK, "a sensor was replaced on {day}", day=replaced[0]))
         shared = shared_range(pairs, before, after)
         early, late = _years(pairs, before & shared), _years(pairs, after & shared)
         if not (early and late):
-            raise SiteDeclined(f"each period needs {FEWEST_YEAR_DAYS} days at suctions that both reach")
+            raise SiteDeclined(
+                Reason(
+                    Doubt.FEW_READINGS,
+                    f"each period needs {FEWEST_YEAR_DAYS} days at suctions that both reach",
+                )
+            )
     except SiteDeclined as reason:
         return CurveShift(obstacle=str(reason))
     levels, replicates = _levels(pairs, early + late)

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from soilresponse.physics.sensors import NEAR_FLOOR_KPA
 from soilresponse.records import Bools, Floats
 from soilresponse.suction.regression import Sensor
-from soilresponse.suction.trafficability import NEAR_FLOOR_KPA, Rules
+from soilresponse.trafficability.rules import Rules
 
 OUTSIDE = 0.11  # a little over a tenth, since an upper edge beyond the sensor's range cannot be missed
 LEAST_LOW_TAIL = 0.025

@@ -8,9 +8,17 @@ import numpy as np
 
 from soilresponse.physics.curves import VanGenuchten, fit_van_genuchten
 from soilresponse.records import Site
-from soilresponse.suction.identity import Fingerprint, restored_fingerprints, stored_fingerprints
-from soilresponse.suction.method import Arrays, Header, Prediction
-from soilresponse.suction.site_by_site import fit_each, require_known, without_band
+from soilresponse.suction.method import (
+    Arrays,
+    Fingerprint,
+    Header,
+    Prediction,
+    fit_each,
+    require_known,
+    restored_fingerprints,
+    stored_fingerprints,
+    without_band,
+)
 
 
 @dataclass(frozen=True, eq=False)

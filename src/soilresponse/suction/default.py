@@ -9,13 +9,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from soilresponse.errors import InputError, SiteDeclined
-from soilresponse.physics.water_balance import fading_mean
+from soilresponse.physics.stores import exponential_mean
+from soilresponse.reasons import Doubt, Reason
 from soilresponse.records import VOLUMETRIC, YEAR_DAYS, Floats, Site
 from soilresponse.suction import band, domain
-from soilresponse.suction.features import features
-from soilresponse.suction.identity import Fingerprint
-from soilresponse.suction.method import Arrays, Header, Prediction
-from soilresponse.suction.probe_faults import ignores_rain, unexplained_loss
+from soilresponse.suction.features import features, ignores_rain, unexplained_loss
+from soilresponse.suction.method import Arrays, Fingerprint, Header, Prediction
 from soilresponse.suction.regression import Sensor
 
 FIRST_STRETCH_DAYS = 30  # of a record, in which its memory of wetting and drying is still empty
@@ -124,7 +123,9 @@ class Default:
         for days in sensor_lives(site):
             answer[:, days], note = self._even_if_faulty(site.cut(days))
         if np.isnan(answer).all():
-            raise SiteDeclined(note or "The site's weather begins after its last water content.")
+            raise SiteDeclined(
+                Reason(Doubt.NO_WEATHER, note or "The site's weather begins after its last water content.")
+            )
         return Prediction(answer[0], answer[1], answer[2], note)
 
     def _even_if_faulty(self, site: Site) -> tuple[Floats, str]:
@@ -143,7 +144,7 @@ class Default:
     def _one_sensor(self, site: Site) -> tuple[Floats, str]:
         read, unknown_weather = np.isfinite(site.theta), np.isnan(site.precip_mm + site.pet_mm)
         # A single day without weather is harmless; after two weeks without, the band says nothing.
-        doubt = (2 * fading_mean(unknown_weather.astype(float), 10.0) - 0.5).clip(0, 1)
+        doubt = (2 * exponential_mean(unknown_weather.astype(float), 10.0) - 0.5).clip(0, 1)
         answer, note = np.full((3, len(read)), np.nan), ""
         same = proven = np.zeros(len(read), bool)
         if (known := self.known.get(site.name)) and known.has_sensor_of(site):
@@ -206,7 +207,13 @@ def require_inputs(site: Site) -> None:
     """Decline a site that lacks what the model works from."""
     for values, name in ((site.theta, "water content"), (site.precip_mm, "rain"), (site.pet_mm, "PET")):
         if np.isnan(values).all():
-            raise SiteDeclined(f"The site has no {name}; the model needs water content, rain and PET.")
+            raise SiteDeclined(
+                Reason(
+                    Doubt.NO_READINGS,
+                    "The site has no {name}; the model needs water content, rain and PET.",
+                    name=name,
+                )
+            )
 
 
 def sensor_lives(site: Site) -> list[slice]:

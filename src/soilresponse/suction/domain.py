@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from soilresponse.physics.water_balance import fading_mean
-from soilresponse.records import Floats, Site, year_fraction
+from soilresponse.physics.seasons import year_fraction
+from soilresponse.physics.stores import exponential_mean
+from soilresponse.records import Floats, Site
 from soilresponse.suction.features import Features
 
 # How far each trait may lie from a training site's before the band starts to widen, and what differs.
@@ -43,10 +44,10 @@ def distance(site: Site, seen: Features, profiles: Floats) -> Floats:
     """On (trait, day): the difference from the most similar training site, in tolerances."""
     cycle, soil = _cycle(site), _soil(site, seen)
     nearest = np.full((len(TRAITS), len(site.dates)), np.inf)
-    demand = fading_mean(np.nan_to_num(site.pet_mm), 15.0)
+    demand = exponential_mean(np.nan_to_num(site.pet_mm), 15.0)
     for trained in profiles:
         rain, pet, temperature = trained[:9].reshape(3, 3) @ cycle
-        untimely = np.abs(demand - fading_mean(np.where(np.isfinite(site.pet_mm), pet, 0), 15.0))
+        untimely = np.abs(demand - exponential_mean(np.where(np.isfinite(site.pet_mm), pet, 0), 15.0))
         differences = [
             _log_ratio(site.precip_mm, rain, SPELL_MM[0]),
             _log_ratio(site.pet_mm, pet, SPELL_MM[1]),

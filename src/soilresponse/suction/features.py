@@ -11,8 +11,10 @@ import numpy as np
 import pandas as pd
 
 from soilresponse.compiled import kernel
-from soilresponse.physics.water_balance import fading_mean
-from soilresponse.records import Bools, Floats, Site, year_fraction
+from soilresponse.inspection.steps import LEAST_STEP, USUAL_STEPS, usual_step
+from soilresponse.physics.seasons import year_fraction
+from soilresponse.physics.stores import exponential_mean
+from soilresponse.records import Bools, Floats, Site
 
 SCALE_DAYS = 365.0  # a site's scaling fades over this many readings, and so follows a drifting sensor
 USUAL_SPAN = 0.4  # share of its mean water content that a soil loses as the 50 mm store empties
@@ -63,7 +65,7 @@ class Features:
 
 def _lagged(inputs: Iterable[Floats]) -> Floats:
     """On (day, input). Suction lags behind its causes."""
-    return np.array([(values + fading_mean(values, LAG_DAYS)) / 2 for values in inputs]).T
+    return np.array([(values + exponential_mean(values, LAG_DAYS)) / 2 for values in inputs]).T
 
 
 def features(site: Site, moments: Floats | None = None) -> Features:
@@ -104,27 +106,27 @@ def features(site: Site, moments: Floats | None = None) -> Features:
         "dryness by regression": 2 * (mean_deficit + (mean - theta) / slope).clip(-1, 2),
         "below the wet level": np.arcsinh(4 * below_wet),
         "below the wet level, in its spreads": np.arcsinh((wet_theta - theta) / wet_spread),
-        "dryness of the season": 3 * np.tanh(fading_mean(dryness, 100.0)),
+        "dryness of the season": 3 * np.tanh(exponential_mean(dryness, 100.0)),
         "branch of the loop": (_backlash(theta, 0.15 * span) - theta) / (0.15 * span),
         "direction": (_backlash(theta, 0.04 * span) - theta) / (0.04 * span),
         "days since a rise": 3 * np.tanh(_since_wetting(np.ones(len(theta)), rise, 20.0) / 30),
         "change": np.arcsinh(30 * change) / 2,
-        "below the week's mean": np.arcsinh(20 * (fading_mean(theta, 7.0) - theta) / span) / 2,
+        "below the week's mean": np.arcsinh(20 * (exponential_mean(theta, 7.0) - theta) / span) / 2,
         "drawdown": 3 * drawdown,
         "drawdown by roots": 3 * np.tanh(3 * _since_wetting(fall * topsoil, rise, 20.0)),
         "drawdown when dry": 3 * drawdown * below_wet,
         "demand since a wetting": 3 * np.tanh(_since_wetting(pet, rise, 8.0) / 60),
         "demand since any rise": 3 * np.tanh(_since_wetting(pet, rise, 30.0) / 60),
         "demand on dry soil": 3 * np.tanh(_since_wetting(pet * below_wet.clip(0), rise, 2.5) / 20),
-        "loss per demand": np.arcsinh(200 * fading_mean(fall, 3.0) / (fading_mean(pet, 3.0) + 0.3)),
+        "loss per demand": np.arcsinh(200 * exponential_mean(fall, 3.0) / (exponential_mean(pet, 3.0) + 0.3)),
         "topsoil deficit": 3 * topsoil,
         "deficit": 4 * deficit,
         "subsoil deficit": 4 * subsoil,
         "days since rain": 3 * np.tanh(_since_wetting(np.ones(len(rain)), throughfall, 0.05) / 20),
         "rain": np.sqrt(rain) / 1.5,
-        "recent rain": np.sqrt(fading_mean(rain, 3.0)),
-        "recent demand": fading_mean(pet, 5.0) / 1.5,
-        "demand of the month": fading_mean(pet, 30.0) / 1.5,
+        "recent rain": np.sqrt(exponential_mean(rain, 3.0)),
+        "recent demand": exponential_mean(pet, 5.0) / 1.5,
+        "demand of the month": exponential_mean(pet, 30.0) / 1.5,
         "winter": winter,
         "dryness in spring": 3 * dryness * spring,
         "dryness in winter": 3 * dryness * winter,
@@ -190,3 +192,33 @@ def _backlash(theta: Floats, slack: Floats) -> Floats:
         level = min(max(level, theta[day] - slack[day]), theta[day] + slack[day])
         followed[day] = level
     return followed
+
+
+SETTLED_READINGS = 60  # before these, the span is hardly known
+IGNORED_MM = 10.0  # rain that moves the last digit of nearly any working probe
+DOUBT_DAYS = 365  # after this, the site's scaling has followed the probe
+
+
+def ignores_rain(site: Site) -> Bools:
+    """Days on which the reading has not changed at all since a good rain: the probe may be stuck."""
+    day, rain = np.arange(len(site.dates)), np.nancumsum(site.precip_mm)
+    changed = np.maximum.accumulate(np.where(np.diff(carried(site.theta), prepend=np.nan) != 0, day, 0))
+    return rain - rain[changed] > IGNORED_MM
+
+
+def unexplained_loss(site: Site) -> Floats:
+    """On each day, the water content lost in falls that neither drainage nor demand explains: a moved probe.
+
+    A fall from one reading to the next, across any gap, counts until the probe reads its old wet level again.
+    """
+    seen, read = features(site), np.flatnonzero(np.isfinite(site.theta))[SETTLED_READINGS:]
+    before, after = read[:-1], read[1:]
+    wet = seen.wet_theta[before]
+    falls = np.minimum(site.theta[before], wet) - site.theta[after]  # above the wet level, it may just drain
+    dried = seen.span[before] * (seen.deficit[after] - seen.deficit[before]).clip(0)
+    least = np.maximum(LEAST_STEP, USUAL_STEPS * usual_step(site.theta)[after])
+    lost = np.zeros(len(site.dates))
+    for step in np.flatnonzero(falls - dried > least):
+        days = slice(after[step], after[step] + DOUBT_DAYS)
+        lost[days] += falls[step] * (np.cumsum(site.theta[days] >= wet[step]) == 0)
+    return lost

@@ -8,6 +8,8 @@ import numpy as np
 
 from soilresponse.compiled import side_by_side
 from soilresponse.errors import InputError, SiteDeclined
+from soilresponse.physics.sensors import NEAR_FLOOR_KPA, PROOF_READINGS
+from soilresponse.reasons import Doubt, Reason
 from soilresponse.records import VOLUMETRIC, YEAR_DAYS, Bools, Floats, Ints, Site
 from soilresponse.suction import band, domain
 from soilresponse.suction.default import (
@@ -21,9 +23,9 @@ from soilresponse.suction.default import (
     sensor_lives,
 )
 from soilresponse.suction.features import features
-from soilresponse.suction.identity import Fingerprint
+from soilresponse.suction.method import Fingerprint
 from soilresponse.suction.regression import Sample, Sensor, regress
-from soilresponse.suction.trafficability import NEAR_FLOOR_KPA, PROOF_READINGS, Rules
+from soilresponse.trafficability.rules import Rules
 
 LEAST_READINGS, MANY_READINGS = 10, 150
 INDEPENDENT_DAYS = 7.0  # readings this far apart count as one each; daily ones share that weight
@@ -106,12 +108,17 @@ def _pair(site: Site) -> _Paired:
     complete = np.isfinite(site.theta + site.suction_kpa + site.precip_mm + site.pet_mm)
     usable = [life for life in sensor_lives(site) if complete[life].sum() >= LEAST_READINGS]
     if not usable:
-        raise SiteDeclined(f"It has fewer than {LEAST_READINGS} sound days with suction from one sensor.")
+        raise SiteDeclined(
+            Reason(
+                Doubt.FEW_READINGS,
+                f"It has fewer than {LEAST_READINGS} sound days with suction from one sensor.",
+            )
+        )
     site, days = site.cut(usable[-1]), np.flatnonzero(complete[usable[-1]])
     days = days[_thinning(len(days), MOST_OWN_ROWS)]
     kpa, theta_range = site.suction_kpa[days].clip(0), np.nanquantile(site.theta, [0.01, 0.99])
     if np.ptp(theta_range) == 0 or np.ptp(kpa) == 0:
-        raise SiteDeclined("Its water content or suction never changes.")
+        raise SiteDeclined(Reason(Doubt.CONSTANT, "Its water content or suction never changes."))
     sensor, moments = Sensor.of(kpa), features(site).moments
     seen = features(site, moments)
     weight = (np.gradient(days) / INDEPENDENT_DAYS).clip(max=1)

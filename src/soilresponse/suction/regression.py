@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from soilresponse.physics.sensors import BELOW_FLOOR_KPA, TENSIOMETER_CEILING_KPA, TENSIOMETER_MOST_KPA
 from soilresponse.records import Bools, Floats
-from soilresponse.suction.trafficability import BELOW_FLOOR_KPA, MOST_TENSIOMETER_KPA, TENSIOMETER_CEILING_KPA
 
 TENSIOMETER_FLOOR_KPA = 1.0
 START_KPA = 7.0  # the suction when all coefficients are zero
@@ -27,7 +27,7 @@ class Sensor:
     @classmethod
     def of(cls, readings: Floats) -> Self:
         """A tensiometer, unless the readings go where none can."""
-        if np.quantile(readings, 0.995) <= MOST_TENSIOMETER_KPA:
+        if np.quantile(readings, 0.995) <= TENSIOMETER_MOST_KPA:
             return cls()
         lowest = min(0.9 * float(np.quantile(readings, 0.02)), 10.0)
         return cls(max(lowest, TENSIOMETER_FLOOR_KPA), 1.2 * float(readings.max()))
@@ -58,7 +58,7 @@ class Sample(NamedTuple):
     def errors(self, kpa: Floats) -> tuple[Floats, Floats]:
         """Errors as shares of the sensor's range, and how fast each falls as the prediction rises."""
         bend = np.where(
-            self.ceiling_kpa > MOST_TENSIOMETER_KPA, DIELECTRIC_LINEAR_BELOW_KPA, LINEAR_BELOW_KPA
+            self.ceiling_kpa > TENSIOMETER_MOST_KPA, DIELECTRIC_LINEAR_BELOW_KPA, LINEAR_BELOW_KPA
         )
         full_range = np.log((self.ceiling_kpa + bend) / (self.floor_kpa + bend))
         return np.log((self.kpa + bend) / (kpa + bend)) / full_range, 1 / (kpa + bend) / full_range

@@ -1,0 +1,173 @@
+"""A step that most pixels share on one date: the satellite or its processing changed, not the soils.
+
+In one pixel such a step can drown in noise, so residuals are pooled by region. Their median over the regions
+ignores a patch. A drought's errors are shared too, but they fade again, and soils change over months. So a
+step must have much the same size between the weeks, seasons and years on either side, and the years beyond.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from soilresponse.grid.geometry import Grid
+from soilresponse.grid.mapping import Arrays
+from soilresponse.periods import Span
+from soilresponse.physics.seasons import year_fraction
+from soilresponse.records import YEAR_DAYS, Dates, Floats, Ints
+from soilresponse.resilience.evidence import Z95
+from soilresponse.resilience.states import SIGNIFICANT
+
+SIDE = 6  # regions along each axis
+REGIONS = SIDE**2
+WIDTHS = (20, 90, 365)  # days with readings on each side: a few passes, a season, a year
+LEAST_DAYS = 120  # on each side, near the record's ends
+LEAST_REGIONS = 8
+LEAST_SIZE = 0.5  # vol %; well below any shift that counts
+LEAST_IN_DROUGHT = 1.0  # vol %; the model's own error at the first rain reaches half of that in all pixels
+ALIKE = 0.5  # the least ratio of the smallest contrast to the largest
+CLEAR = 4.0  # robust standard deviations; a year's is taken as half a season's
+MOST = 0.75  # the share of regions that must show half the step
+MOST_STEPS = 8
+
+
+class SharedStep(NamedTuple):
+    """The first day after the step, and its size in vol %: positive where readings became drier."""
+
+    date: np.datetime64
+    size: float
+
+
+def regions_of(grid: Grid) -> Ints:
+    """The region of each pixel: blocks of an image, or neighbourhoods in a list of locations."""
+    if len(grid.dims) == 2:
+        rows, columns = (np.arange(count) * SIDE // count for count in grid.shape)
+        return (rows[:, None] * SIDE + columns).astype(np.int8).ravel()
+    regions = np.zeros(grid.size, np.int8)
+    for row, band in enumerate(np.array_split(np.argsort(grid.lat[:, 0], kind="stable"), SIDE)):
+        for column, part in enumerate(
+            np.array_split(band[np.argsort(grid.lon[band, 0], kind="stable")], SIDE)
+        ):
+            regions[part] = row * SIDE + column
+    return regions
+
+
+def pooled_series(sums: Floats, counts: Floats) -> Floats:
+    """The mean residual of all pixels on each day."""
+    return sums.sum(axis=0) / np.where(counts.any(axis=0), counts.sum(axis=0), np.nan)
+
+
+def shared_steps(days: Dates, sums: Floats, counts: Floats, drought: Span) -> Iterator[SharedStep]:
+    """The steps in daily sums of expected minus observed on (region, day), the clearest first.
+
+    During the `drought` and the year after it, when soils do change, a step must stand out within weeks.
+    """
+    used, seen = counts.sum(axis=1) >= 2 * LEAST_DAYS, counts.any(axis=0)
+    if used.sum() < LEAST_REGIONS or seen.sum() < 2 * YEAR_DAYS:
+        return
+    days, counts = days[seen], counts[used][:, seen]
+    sums = _without_seasons(days, sums[used][:, seen], counts)
+    share = counts.sum(axis=1) / counts.sum()
+    calm, free = ~Span(drought.start, drought.end + WIDTHS[-1]).holds(days), np.ones(len(days), bool)
+    free[:LEAST_DAYS] = free[-LEAST_DAYS:] = False
+    for _ in range(MOST_STEPS):
+        by_region = [_contrast(sums, counts, width) for width in WIDTHS]
+        beyond = _contrast(sums, counts, WIDTHS[-1], gap=WIDTHS[-1])
+        abrupt, season, year, lasting = sizes = np.array([_median(c, share) for c in (*by_region, beyond)])
+        size = np.median(sizes, axis=0)
+        sign, least = np.sign(size), np.minimum(abs(year), abs(lasting))
+        noise = [1.4826 * np.median(abs(c - np.median(c))) for c in (abrupt, season)]
+        fitting = (
+            free
+            & (abs(size) >= np.where(calm, LEAST_SIZE, LEAST_IN_DROUGHT))
+            & (np.min(sizes * sign, axis=0) >= ALIKE * np.max(abs(sizes), axis=0))
+            & (
+                (abs(abrupt) >= CLEAR * noise[0])
+                | (calm & (least >= max(CLEAR * noise[1] / 2, 2 * LEAST_SIZE)))
+            )
+            & (share @ (np.minimum(by_region[-1] * sign, beyond * sign) >= abs(size) / 2) >= MOST)
+        )
+        if not fitting.any():
+            return
+        at = int(np.argmax(np.where(fitting, abs(abrupt + season + year), 0)))
+        first = _sharpest(sums.sum(axis=0), counts.sum(axis=0), at, size[at])
+        yield SharedStep(days[first], float(year[at]))
+        sums[:, first:] -= np.nan_to_num(by_region[-1][:, first, None]) * counts[:, first:]
+        free[max(first - WIDTHS[1], 0) : first + WIDTHS[1]] = False
+
+
+def _without_seasons(days: Dates, sums: Floats, counts: Floats) -> Floats:
+    angles = 2 * np.pi * np.outer(year_fraction(days), (1, 2, 3))
+    waves = np.column_stack([np.ones(len(days)), np.cos(angles), np.sin(angles)])
+    fits = [np.linalg.lstsq((waves.T * n) @ waves, s @ waves)[0] for s, n in zip(sums, counts, strict=True)]
+    return sums - counts * (np.array(fits) @ waves.T)
+
+
+def _contrast(sums: Floats, counts: Floats, width: int, gap: int = 0) -> Floats:
+    """The mean after each day minus that before it, `gap` days away where the record has room for that."""
+    total, number = (np.pad(np.cumsum(x, axis=1), ((0, 0), (1, 0))) for x in (sums, counts))
+    day = np.arange(sums.shape[1])
+
+    def mean(start: Ints, stop: Ints) -> Floats:
+        readings = number[:, stop] - number[:, start]
+        return (total[:, stop] - total[:, start]) / np.where(readings > 0, readings, np.nan)
+
+    start = np.maximum(np.minimum(day + gap, len(day) - width), day)
+    stop = np.minimum(np.maximum(day - gap, width), day)
+    return mean(start, np.minimum(start + width, len(day))) - mean(np.maximum(stop - width, 0), stop)
+
+
+def _median(values: Floats, weights: Floats) -> Floats:
+    """The weighted median over the regions that have a value; zero where none has."""
+    order = np.argsort(values, axis=0)
+    reached = np.cumsum(np.take_along_axis(weights[:, None] * np.isfinite(values), order, 0), axis=0)
+    middle = np.argmax(reached >= reached[-1] / 2, axis=0)
+    return np.nan_to_num(np.take_along_axis(values, order, 0)[middle, np.arange(len(middle))])
+
+
+def _sharpest(sums: Floats, counts: Floats, near: int, size: float) -> int:
+    """The day near `near` on which a step of that size fits best."""
+    around = slice(near - 2 * WIDTHS[0], near + 2 * WIDTHS[0])
+    above = np.sign(size) * (sums[around] - counts[around] * sums[around].sum() / counts[around].sum())
+    return around.start + int(np.argmin(np.cumsum(above))) + 1
+
+
+LEAST_PIXELS = 8
+MOST_PIXELS = 0.75  # the share of pixels that must show a third of the median's drift
+LEAST_DRIFT = 0.5  # of the threshold: with a pixel's own error on top, this much starts to raise alarms
+
+
+def shared_drift(maps: Arrays) -> float:
+    """The median pixel's drift in vol %, if nearly all share it; else zero."""
+    judged = np.isfinite(maps["drift"])
+    if judged.sum() < LEAST_PIXELS:
+        return 0.0
+    median = float(np.median(maps["drift"][judged]))
+    shown = np.mean(maps["drift"][judged] * np.sign(median) >= abs(median) / 3)
+    return (
+        median
+        if shown >= MOST_PIXELS and abs(median) >= LEAST_DRIFT * np.median(maps["threshold"][judged])
+        else 0.0
+    )
+
+
+def withhold_doubtful(maps: Arrays, shared: float) -> int:
+    """Make each verdict inconclusive that depends on the shared drift being the soils'. Returns how many."""
+    state, own = maps["state"], abs(maps["drift"] - shared)
+    p_value = 2 * ndtr(-own * 2 * Z95 / (maps["drift_high"] - maps["drift_low"]))
+    apart = (own >= maps["threshold"]) & (p_value < SIGNIFICANT)
+    departed = maps["amplitude"] - abs(shared) >= maps["threshold"]
+    doubtful = (
+        ((state == "changed") & ~apart)
+        | ((state == "stable") & apart)
+        | ((state == "resilient") & (apart | ~departed))
+    )
+    maps["p_value"] = np.where(state == "changed", np.maximum(maps["p_value"], p_value), maps["p_value"])
+    for alone in set(state[doubtful]):
+        maps["reason"][doubtful & (state == alone)] = (
+            f"Nearly the whole map drifts by {shared:+.1f}, as after a new satellite or weather product. "
+            f"This pixel is {alone} only if that drift is the soils' own."
+        )
+    state[doubtful] = "inconclusive"
+    return int(doubtful.sum())

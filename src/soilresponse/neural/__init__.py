@@ -1,1 +1,0 @@
-"""The one dense network and its trainer."""

@@ -1,0 +1,56 @@
+"""Simple accounts of water: a storm's rain, a bucket, the climatic deficit and the exponential mean."""
+
+import numpy as np
+
+from soilresponse.compiled import kernel
+from soilresponse.records import Floats, Site
+
+
+def max_24h_precip(precip_mm: Floats, measured_mm: Floats) -> Floats:
+    """For each day, the most rain in 24 hours that end with rain on that day, in mm.
+
+    `measured_mm` holds it where a gauge was read more often than daily. Elsewhere a storm may span
+    midnight, so a day with rain counts together with the day before. Unknown rain gives NaN.
+
+    >>> max_24h_precip(np.array([0.0, 6, 7, 0, 6, 7]), np.array([*[np.nan] * 5, 7]))
+    array([ 0.,  6., 13.,  0.,  6.,  7.])
+    """
+    two_days = precip_mm + np.where(precip_mm > 0, np.append(np.nan, precip_mm)[:-1], 0)
+    return np.where(np.isnan(measured_mm), two_days, np.maximum(measured_mm, precip_mm)).round(6)
+
+
+@kernel
+def bucket_deficit(
+    rain_mm: Floats, pet_mm: Floats, capacity_mm: float, start_mm: float = 0.0, stressed: bool = False
+) -> Floats:
+    """The water missing from a bucket at the end of each day, in mm (Manabe 1969).
+
+    D(t) = D(t-1) + E - rain, kept between 0 and the capacity. Evaporation E is PET or, with `stressed`,
+    PET times the bucket's filling, 1 - D/capacity. A day without rain on record changes nothing.
+    """
+    deficits, deficit = np.empty(len(rain_mm)), start_mm
+    for day, rain in enumerate(rain_mm):
+        if not np.isnan(rain):
+            evaporation = pet_mm[day] * (1 - stressed * deficit / capacity_mm)
+            deficit = min(max(deficit + evaporation - rain, 0.0), capacity_mm)
+        deficits[day] = deficit
+    return deficits
+
+
+def climatic_deficit(site: Site, days: int = 30) -> Floats:
+    """PET minus rain in mm over the preceding days; NaN where over a tenth of them lack weather."""
+    daily = site.pet_mm - site.precip_mm
+    known = np.isfinite(daily)
+    total, count = (np.append(np.zeros(days), np.cumsum(x)) for x in (np.where(known, daily, 0), known))
+    total, count = total[days:] - total[:-days], count[days:] - count[:-days]
+    return np.where(count >= 0.9 * days, total * days / np.maximum(count, 1), np.nan)
+
+
+@kernel
+def exponential_mean(values: Floats, days: float) -> Floats:
+    """m(t) = m(t-1) + (x(t) - m(t-1)) / days: a running mean of the past with that time constant."""
+    means, mean = np.empty_like(values), values[0]
+    for day, value in enumerate(values):
+        mean += (value - mean) / days
+        means[day] = mean
+    return means

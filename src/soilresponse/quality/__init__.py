@@ -1,1 +1,0 @@
-"""Flags on records."""

@@ -1,0 +1,1 @@
+"""May a machine drive on this soil?"""

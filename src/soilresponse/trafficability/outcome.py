@@ -1,0 +1,242 @@
+"""From a site's record to its suction and clearance, and from its station's sensors to the answer."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from soilresponse.errors import SiteDeclined
+from soilresponse.inspection.flags import SUCTION_UNIT, screen
+from soilresponse.physics.curves import FIELD_CAPACITY_KPA, WILTING_POINT_KPA
+from soilresponse.records import NO_DATE, Bools, Dates, Floats, Ints, Site, name_key, station_of
+from soilresponse.suction.ahead import with_days_ahead
+from soilresponse.suction.method import Fitted, Prediction
+from soilresponse.trafficability.rules import (
+    CLASSES,
+    HEEDED_DAYS,
+    MEASURED,
+    MODELLED,
+    OBSTACLES,
+    SOURCES,
+    Evidence,
+    Machine,
+    Obstacle,
+    Rules,
+    Trafficability,
+    judge,
+    weigh,
+)
+
+NEAR_FACTOR = 1.3  # days within this factor of a suction show the water content that goes with it
+LEAST_NEAR_DAYS = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    """May the machine drive on one day, and if not, from which day on? One row of `summary.csv`."""
+
+    date: np.datetime64
+    may_drive: bool
+    cleared_from: np.datetime64  # the first cleared day from `date` on
+    cleared_until: np.datetime64  # the last day of that unbroken run
+    trafficability: str
+    decisive_kpa: float
+    needed_kpa: float
+    source: str
+    last_reading: np.datetime64  # of water content or suction, up to `date`
+    obstacle: str
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """All arrays are on the site's days. A declined site has NaN predictions and a reason."""
+
+    site: Site  # as analysed, so `site.suction_kpa` holds the sound readings
+    prediction: Prediction  # from water content and weather, also on days with a reading
+    evidence: Evidence
+    traffic: Trafficability
+    reason: str = ""  # why the model declined, or what the user should know
+    unaccounted: tuple[str, ...] = ()  # the station's sensors that are missing or silent today
+
+    @property
+    def source(self) -> Ints:
+        """What each day's decision rests on, in SOURCES."""
+        return self.evidence.source
+
+    @property
+    def field_capacity(self) -> float:
+        """Water content at FIELD_CAPACITY_KPA; NaN if the record does not get there."""
+        return self._theta_at(FIELD_CAPACITY_KPA)
+
+    @property
+    def wilting_point(self) -> float:
+        """Water content at WILTING_POINT_KPA; NaN if the record does not get there."""
+        return self._theta_at(WILTING_POINT_KPA)
+
+    def _theta_at(self, kpa: float) -> float:
+        vouched = np.where(self.prediction.low_kpa == 0, np.nan, self.prediction.suction_kpa)
+        for suction in (self.site.suction_kpa, vouched):
+            theta: Floats = self.site.theta[(suction > kpa / NEAR_FACTOR) & (suction < kpa * NEAR_FACTOR)]
+            if np.isfinite(theta).sum() >= LEAST_NEAR_DAYS:
+                return float(np.nanmedian(theta))
+        return np.nan
+
+    def on(self, date: np.datetime64) -> Answer:
+        """The answer for that very day: a record that ends before it clears nothing."""
+        site, traffic = self.site, self.traffic
+        dates, cleared = site.dates, traffic.cleared
+        day = int(np.searchsorted(dates, date))
+        first = last = NO_DATE
+        if cleared[day:].any():
+            start = day + int(cleared[day:].argmax())
+            first, last = dates[start], dates[start + np.append(cleared[start:], False).argmin() - 1]
+        read = dates[(np.isfinite(site.theta) | np.isfinite(site.suction_kpa)) & (dates <= date)]
+        answered = date in dates[self.source > 0]
+        return Answer(
+            date=date,
+            may_drive=bool(answered and cleared[day]),
+            cleared_from=first,
+            cleared_until=last,
+            trafficability=CLASSES[traffic.classes[day] if answered else 0],
+            decisive_kpa=float(traffic.decisive_kpa[day]) if answered else np.nan,
+            needed_kpa=traffic.needed_kpa,
+            source=SOURCES[self.source[day] if answered else 0],
+            last_reading=read[-1] if read.size else NO_DATE,
+            obstacle=self._why_not(traffic.obstacle[day]) if answered else self._why_unanswered(date),
+        )
+
+    def _why_not(self, position: int) -> str:
+        named = OBSTACLES[position] == Obstacle.NOT_ACCOUNTED_FOR and self.unaccounted
+        return f"{OBSTACLES[position]}: {', '.join(self.unaccounted)}" if named else OBSTACLES[position]
+
+    def _why_unanswered(self, date: np.datetime64) -> str:
+        dates = self.site.dates
+        if np.any(self.evidence.wrong_unit & (dates <= date) & (dates >= date - 1)):
+            return Obstacle.WRONG_UNIT.value
+        if np.isfinite(self.site.theta[dates == date]).any():
+            return "the model has no answer for this site"
+        earlier = np.flatnonzero(np.isin(self.source, (MEASURED, MODELLED)) & (dates < date))
+        if not earlier.size:
+            return OBSTACLES[1]
+        return f"{OBSTACLES[1]}; {CLASSES[self.traffic.classes[earlier[-1]]]} on {dates[earlier[-1]]}"
+
+
+def assess(
+    site: Site,
+    model: Fitted,
+    machine: Machine | None = None,
+    rules: Rules | None = None,
+    *,
+    ahead: bool = True,
+    wrong_unit: Bools | bool = False,
+) -> Outcome:
+    """Suction and trafficability of a site that is already checked. Never raises for a bad site.
+
+    With `ahead`, days after the last water content get theirs from the weather.
+    """
+    try:
+        prediction = model.predict(site)
+        if ahead:
+            prediction = with_days_ahead(site, model, prediction)
+        reason = prediction.note
+    except SiteDeclined as declined:
+        prediction, reason = Prediction(*np.full((3, len(site.dates)), np.nan)), str(declined)
+        if np.isfinite(site.suction_kpa).any():  # a tensiometer alone needs no model, and no remark
+            reason = f"{reason} Its own suction readings decide." if np.isfinite(site.theta).any() else ""
+    if np.any(wrong_unit):
+        reason = SUCTION_UNIT.reason
+    evidence = weigh(site, prediction, wrong_unit)
+    return Outcome(site, prediction, evidence, judge(evidence, machine, rules or Rules()), reason)
+
+
+def assess_as_read(site: Site, model: Fitted, machine: Machine | None, rules: Rules, check: bool) -> Outcome:
+    """`assess` for a site that is not checked yet. With `check`, flagged readings are set aside first."""
+    ahead = bool(np.isnan(site.theta[-1:]).all())  # a last reading that fails a check is no day ahead
+    checked, flags = screen(site, causal=True, remarks=False) if check else (site, [])
+    wrong_unit: Bools | bool = False
+    for flag in (flag for flag in flags if flag.check is SUCTION_UNIT):
+        # The doubt lasts until the next reading, since a model may have learnt from the same column.
+        last = np.maximum.accumulate(np.arange(len(site.dates)) * np.isfinite(site.suction_kpa))
+        wrong_unit = flag.days[last]
+    return assess(checked, model, machine, rules, ahead=ahead, wrong_unit=wrong_unit)
+
+
+def out_of_date(outcomes: Sequence[Outcome], today: np.datetime64) -> str:
+    """What to do if all records end before this day; else empty."""
+    ends = [day for outcome in outcomes for day in outcome.site.dates[outcome.source > 0][-1:]]
+    if not ends or max(ends) >= today:
+        return ""
+    if max(ends) == today - 1:
+        return "Add today's rain and PET, as from a forecast, and yesterday's readings will carry over."
+    return f"Add newer data, or ask for the last day with --today {max(ends)}."
+
+
+SILENT_DAYS = 1  # a morning run has yesterday's readings; older ones do not account for a sensor
+
+
+def with_expected(sites: Sequence[Site], stations: Mapping[str, str], retired: Collection[str]) -> list[Site]:
+    """The sites, each also missing the sensors that a model knows at its station and that are not here.
+
+    `stations` has the station of each site that the model was fitted to, or an empty text.
+    """
+    # A station's only sensor takes the station's name, without its depth.
+    here = {name_key(site.name + depth) for site in sites for depth in ("", f"_{site.depth_cm:g}cm")}
+    here |= set(map(name_key, retired))
+    absent, names = defaultdict(list), {site.station for site in sites}
+    for name, station in stations.items():
+        if name_key(name) not in here:
+            absent[name_key(station or station_of(name, names))].append(name)
+    marked = []
+    for site in sites:
+        keys = dict.fromkeys(map(name_key, (site.station, stations.get(site.name, ""))))
+        missing = [*site.missing_sensors.split("; "), *(name for key in keys for name in absent[key])]
+        marked.append(replace(site, missing_sensors="; ".join(dict.fromkeys(filter(None, missing)))))
+    return marked
+
+
+def by_station(
+    outcomes: Sequence[Outcome], machine: Machine | None, rules: Rules, today: np.datetime64
+) -> list[Outcome]:
+    """The outcomes, judged again with what the other sensors of their stations say."""
+    stations, judged = defaultdict(list), {}
+    for outcome in outcomes:
+        stations[name_key(outcome.site.station or outcome.site.name)].append(outcome)
+    for together in stations.values():
+        ends = [today, *(day for one in together for day in (*one.site.dates[:1], *one.site.dates[-1:]))]
+        dates = np.arange(min(ends), max(ends) + 1)
+        days = [(one.site.dates - dates[0]).astype(int) for one in together]
+        wettest = np.full(len(dates), np.nan)
+        for one, own in zip(together, days, strict=True):
+            forbidding = np.full(len(dates), np.nan)
+            forbidding[own] = one.evidence.forbidding_kpa
+            if own.size:  # a record that ends sooner than the others goes on forbidding
+                forbidding[own[-1] :][: HEEDED_DAYS + 1] = forbidding[own[-1]]
+            wettest = np.fmin(wettest, forbidding)
+        silent = {one.site.name: _silent(one, dates, today) for one in together}
+        missing = [name for one in together for name in one.site.missing_sensors.split("; ") if name]
+        unaccounted = np.any(list(silent.values()), axis=0) | bool(missing)
+        names = tuple(
+            dict.fromkeys([*missing, *(name for name in silent if silent[name][dates == today][0])])
+        )
+        for one, own in zip(together, days, strict=True):
+            traffic = judge(one.evidence, machine, rules, wettest[own], unaccounted[own])
+            judged[one] = replace(one, traffic=traffic, unaccounted=names)
+    return [judged[outcome] for outcome in outcomes]
+
+
+def _silent(outcome: Outcome, dates: Dates, today: np.datetime64) -> Bools:
+    """The days on which a sensor should have a recent sound reading, but has none. Days ahead go by today.
+
+    Water content stands in for a tensiometer that has fallen silent only where the model answers.
+    """
+    site = outcome.site
+    has_suction = np.isfinite(site.suction_kpa)
+    enough = np.isfinite(outcome.prediction.suction_kpa) | (has_suction.cumsum() == 0)
+    reported = (has_suction | (np.isfinite(site.theta) & enough)) & np.logical_not(
+        outcome.evidence.wrong_unit
+    )
+    heard, asked = site.dates[reported], np.minimum(dates, today)
+    recent = np.searchsorted(heard, asked, "right") > np.searchsorted(heard, asked - SILENT_DAYS)
+    installed = asked >= min(heard[0], today) if heard.size else True
+    return ~recent & installed & (dates < min(site.retired, default=dates[-1] + 1))

@@ -1,0 +1,266 @@
+"""The Swiss rules for construction sites. Compaction cannot be undone, so doubt means no."""
+
+from dataclasses import astuple, dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from soilresponse.errors import InputError
+from soilresponse.physics.sensors import (
+    BELOW_FLOOR_KPA,
+    NEAR_FLOOR_KPA,
+    PROOF_READINGS,
+    TENSIOMETER_CEILING_KPA,
+    TENSIOMETER_MOST_KPA,
+    TENSIOMETER_RANGE_KPA,
+)
+from soilresponse.physics.stores import max_24h_precip
+from soilresponse.records import Bools, Floats, Ints, Site
+from soilresponse.suction.method import Prediction
+
+# Each day has a position in each of these four. Grid stores keep the positions, so only append.
+SOURCES = ("none", "measured", "modelled", "forecast", "carried over")  # what the decision rests on
+MEASURED, MODELLED, FORECAST, CARRIED_OVER = range(1, 5)
+CLASSES = ("unknown", "wet", "very moist", "moist", "dry")
+PERMITS = ("nothing", "earthworks from mats", "earthworks", "tracks or low-pressure tyres", "any vehicle")
+
+
+class Obstacle(StrEnum):
+    """Why a machine may not drive."""
+
+    NONE = ""
+    NO_SUCTION = "no suction for this day"
+    NO_BAND = "the method has no band"
+    AT_FLOOR = "the reading is near the sensor's floor"
+    TOO_WET = "too wet"
+    MAY_BE_WET = "may be too wet"
+    HEAVY_RAIN = "heavy rain on this day or the day before"
+    UNKNOWN_RAIN = "recent rain is unknown"
+    UNKNOWN_DEPTH = "the sensor's depth is unknown"
+    OTHER_DEPTH = "the sensor is not at the depth of the rules"
+    OTHER_TOO_WET = "another sensor of the station is too wet"
+    NOT_ACCOUNTED_FOR = "a sensor of the station is missing or silent"
+    WRONG_UNIT = "the suction is too high for kPa, and probably in hPa"
+    BEYOND_RANGE = "the machine's limit is beyond what the sensor can read"
+    TOO_STONY = "the rules do not hold for so stony a soil"
+
+
+OBSTACLES = tuple(obstacle.value for obstacle in Obstacle)
+
+KG_CM2_PER_BAR = 1.01972
+CARRIED_SHARE = 0.9  # of a reading is left the next day, if it was not falling and no rain came
+CARRIED_RAIN_MM = 20.0  # this much rain on the two days divides it by e
+HEEDED_DAYS = 14  # for which a wet reading forbids after the sensor has fallen silent
+
+
+@dataclass(frozen=True, init=False)
+class Machine:
+    """A machine by its weight and contact pressure, on tracks or low-pressure tyres unless stated.
+
+    The rules take the pressure in kg/cm². One that is given as `pressure_bar` is converted.
+    """
+
+    weight_t: float
+    pressure_kg_cm2: float
+    ordinary_tyres: bool
+
+    def __init__(
+        self,
+        weight_t: float,
+        pressure_kg_cm2: float | None = None,
+        ordinary_tyres: bool = False,
+        *,
+        pressure_bar: float | None = None,
+    ) -> None:
+        if (pressure_kg_cm2 is None) == (pressure_bar is None):
+            raise InputError("Give the machine's contact pressure once, in kg/cm² or as pressure_bar.")
+        pressure = pressure_kg_cm2 or KG_CM2_PER_BAR * (pressure_bar or 0)
+        if not (0 < weight_t <= 500 and 0 < pressure <= 10):
+            raise InputError(
+                "Give the machine's weight in tonnes (up to 500) and its contact pressure in kg/cm² "
+                f"(up to 10), not {weight_t:g} and {pressure:g}."
+            )
+        vars(self).update(weight_t=weight_t, pressure_kg_cm2=pressure, ordinary_tyres=ordinary_tyres)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    """The limits, which differ between cantons. Each range includes its lower end."""
+
+    very_moist_kpa: float = 6.0
+    moist_kpa: float = 10.0  # also the least limit of any machine
+    dry_kpa: float = 20.0
+    machine_factor: float = 1.25  # kPa for each tonne times kg/cm²
+    clay_limit_pct: float = 30.0  # with more clay, or unknown clay, the next two apply
+    clay_earthworks_kpa: float = 15.0
+    clay_margin_kpa: float = 10.0
+    stones_limit_pct: float = 50.0  # by volume; from here on the rules do not hold
+    rain_limit_mm: float = 10.0  # in any 24 hours
+    shallowest_cm: float = 30.0
+    deepest_cm: float = 40.0
+    accept_depth: bool = False  # let a sensor at another or unknown depth clear a site
+
+    def __post_init__(self) -> None:
+        if not all(0 <= value < np.inf for value in astuple(self)):
+            raise InputError("The limits of the rules must be numbers of zero or more.")
+        if not self.very_moist_kpa <= self.moist_kpa <= self.dry_kpa:
+            raise InputError("The class limits must rise: very_moist_kpa, moist_kpa, dry_kpa.")
+
+    def light_soil(self, clay_pct: float) -> bool:
+        """Whether the soil is known to have little clay."""
+        return bool(clay_pct <= self.clay_limit_pct)
+
+    def needed_kpa(self, machine: Machine | None, clay_pct: float) -> float:
+        """The suction from which a machine may drive; without one, the lightest tracked machine.
+
+        >>> Rules().needed_kpa(Machine(24, 0.5), clay_pct=18), Rules().needed_kpa(Machine(24, 0.5), np.nan)
+        (15.0, 25.0)
+        """
+        load = machine.weight_t * machine.pressure_kg_cm2 if machine else 0.0
+        limit = max(load * self.machine_factor, self.moist_kpa)
+        if not self.light_soil(clay_pct):
+            return max(limit + self.clay_margin_kpa, self.dry_kpa)
+        return max(limit, self.dry_kpa) if machine and machine.ordinary_tyres else limit
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What one sensor says of each of its days, from that day and earlier ones only."""
+
+    site: Site
+    source: Ints  # in SOURCES
+    least_kpa: Floats  # what can be relied on; NaN where nothing can
+    likeliest_kpa: Floats
+    at_floor: Bools  # the likeliest is a reading that may be an upper limit only
+    range_kpa: Floats  # the most that this sensor, or the model of it, can show
+    wrong_unit: Bools | bool = False
+
+    @property
+    def forbidding_kpa(self) -> Floats:
+        """The suction that it holds against the other sensors of its station."""
+        return np.where(self.at_floor, 0.0, self.likeliest_kpa)
+
+
+@dataclass(frozen=True, eq=False)
+class Trafficability:
+    """The rules applied to each of a site's days."""
+
+    decisive_kpa: Floats  # the evidence's least suction
+    classes: Ints  # in CLASSES, at the sensor's depth
+    permits: Ints  # in PERMITS, after clay and the vetoes; a vehicle must also be within its limit
+    obstacle: Ints  # in OBSTACLES: why the machine may not drive, 0 where it may
+    needed_kpa: float
+
+    @property
+    def cleared(self) -> Bools:
+        """Whether the machine may drive."""
+        return self.obstacle == 0
+
+
+def may_have_floor(readings: Floats) -> Bools:
+    """On each day: have the readings so far failed to prove that they come from a tensiometer?"""
+    reads_low = np.cumsum(readings < BELOW_FLOOR_KPA) >= PROOF_READINGS
+    return ~reads_low | (np.cumsum(readings > TENSIOMETER_MOST_KPA) >= PROOF_READINGS)
+
+
+def weigh(site: Site, prediction: Prediction, wrong_unit: Bools | bool = False) -> Evidence:
+    """A reading decides its day. Else the band does, and without water content the day before's reading.
+
+    A day's reading is its mean, or its last value if that is wetter.
+    """
+    readings = np.where(site.last_suction_kpa < site.suction_kpa, site.last_suction_kpa, site.suction_kpa)
+    measured, predicted = np.isfinite(readings), np.isfinite(prediction.suction_kpa)
+    day = np.arange(len(site.dates))
+    carried = _carried_over(readings, site.precip_mm)
+    options = [measured, predicted & np.isfinite(site.theta), np.isfinite(carried), predicted]
+    source = np.select(options, [MEASURED, MODELLED, CARRIED_OVER, FORECAST]).astype(np.int8)
+
+    last = np.maximum.accumulate(np.where(measured, day, 0))
+    heeded, latest = measured[last] & (day - last <= HEEDED_DAYS), readings[last]
+    by_reading = heeded & ~np.isin(source, (MODELLED, FORECAST))
+    read_kpa = np.where(source == CARRIED_OVER, carried, latest)
+    near_floor = may_have_floor(readings) & (latest >= BELOW_FLOOR_KPA) & (read_kpa < NEAR_FLOOR_KPA)
+    at_floor = by_reading & near_floor
+
+    # Where the last reading lay below the band, the model is taken to stay too dry by that factor.
+    edge, shown = prediction.low_kpa[last], np.where(near_floor, 0, latest.clip(0))
+    factor = np.divide(shown, edge, out=np.ones(len(day)), where=heeded & (shown < edge))
+    least = np.where(np.isin(source, (MEASURED, CARRIED_OVER)), read_kpa, factor * prediction.low_kpa)
+    likeliest = np.where(by_reading, latest, factor * prediction.suction_kpa)
+    dielectric = np.cumsum(np.fmax(readings, prediction.suction_kpa) > TENSIOMETER_MOST_KPA) >= PROOF_READINGS
+    range_kpa = np.select([dielectric, by_reading], [np.inf, TENSIOMETER_RANGE_KPA], TENSIOMETER_CEILING_KPA)
+    least = np.where(at_floor | wrong_unit, np.nan, least)
+    return Evidence(site, source, least, likeliest, at_floor, range_kpa, wrong_unit)
+
+
+def _carried_over(readings: Floats, precip_mm: Floats) -> Floats:
+    """The least suction that the day before's reading leaves, as its fall goes on and rain comes."""
+    before = _day_before(readings).clip(0)
+    trend = np.fmin(before / _day_before(before).clip(0.1), 1)
+    rain = np.nansum([precip_mm, _day_before(precip_mm)], axis=0)  # unknown rain is a veto anyway
+    return CARRIED_SHARE * before * trend * np.exp(-rain.clip(0) / CARRIED_RAIN_MM)
+
+
+def _day_before(values: Floats) -> Floats:
+    return np.append(np.nan, values)[:-1]
+
+
+def judge(
+    evidence: Evidence,
+    machine: Machine | None,
+    rules: Rules,
+    wettest_kpa: Floats | float = np.nan,
+    unaccounted: Bools | bool = False,
+) -> Trafficability:
+    """Class and clearance on each day.
+
+    The station's wettest sensor can forbid, whatever its depth, and so does any that is `unaccounted` for.
+    """
+    site, decisive = evidence.site, evidence.least_kpa
+    needed = rules.needed_kpa(machine, site.clay_pct)
+    storm = max_24h_precip(site.precip_mm, site.max_24h_precip_mm)
+    rain = np.stack([site.precip_mm, storm, _day_before(site.precip_mm), _day_before(storm)])
+    depth_counts = rules.accept_depth or rules.shallowest_cm <= site.depth_cm <= rules.deepest_cm
+    vetoes = {
+        Obstacle.TOO_STONY: site.stones_pct >= rules.stones_limit_pct,
+        Obstacle.HEAVY_RAIN: (rain > rules.rain_limit_mm).any(axis=0),
+        Obstacle.UNKNOWN_RAIN: np.isnan(rain).any(axis=0),
+        Obstacle.UNKNOWN_DEPTH: not depth_counts and np.isnan(site.depth_cm),
+        Obstacle.OTHER_DEPTH: not depth_counts,
+        Obstacle.NOT_ACCOUNTED_FOR: unaccounted,
+    }
+    other_wetter = (wettest_kpa < needed) & ~(decisive < needed)
+    obstacles = {  # the first that applies is reported
+        Obstacle.WRONG_UNIT: evidence.wrong_unit,
+        Obstacle.NO_SUCTION: evidence.source == 0,
+        Obstacle.NO_BAND: np.isnan(decisive) & ~evidence.at_floor,
+        Obstacle.AT_FLOOR: evidence.at_floor,
+        Obstacle.BEYOND_RANGE: ((decisive < needed) & (needed > evidence.range_kpa))
+        | (other_wetter & (needed > TENSIOMETER_RANGE_KPA) & _at_tensiometers_end(wettest_kpa)),
+        Obstacle.TOO_WET: evidence.likeliest_kpa < needed,
+        Obstacle.MAY_BE_WET: decisive < needed,
+        **vetoes,
+        Obstacle.OTHER_TOO_WET: other_wetter,
+    }
+    vetoed = np.any(np.broadcast_arrays(*vetoes.values()), axis=0)
+    obstacle = np.select(np.broadcast_arrays(*obstacles.values()), list(map(OBSTACLES.index, obstacles)))
+    if rules.light_soil(site.clay_pct):
+        steps = (rules.very_moist_kpa, rules.moist_kpa, rules.moist_kpa, rules.dry_kpa)
+    else:
+        driving = rules.needed_kpa(None, site.clay_pct)
+        steps = (rules.clay_earthworks_kpa, rules.clay_earthworks_kpa, driving, driving)
+    return Trafficability(
+        decisive_kpa=decisive,
+        classes=_reached(decisive, (-np.inf, rules.very_moist_kpa, rules.moist_kpa, rules.dry_kpa)),
+        permits=_reached(np.where(wettest_kpa < decisive, wettest_kpa, decisive), steps) * ~vetoed,
+        obstacle=obstacle.astype(np.int8),
+        needed_kpa=needed,
+    )
+
+
+def _at_tensiometers_end(kpa: Floats | float) -> Bools | bool:
+    return (kpa >= CARRIED_SHARE * TENSIOMETER_CEILING_KPA) & (kpa <= TENSIOMETER_MOST_KPA)
+
+
+def _reached(suction_kpa: Floats, limits: tuple[float, ...]) -> Ints:
+    return np.sum([suction_kpa >= limit for limit in limits], axis=0, dtype=np.int8)
