@@ -13,6 +13,7 @@ from peers import boosting_expected, pastas_expected
 
 import soilresponse as sr
 from soilresponse.inspection.flags import clean
+from soilresponse.inspection.station import Inspection
 from soilresponse.metrics import nse
 from soilresponse.records import to_sites
 from soilresponse.response.fill import fill_site
@@ -31,7 +32,7 @@ for name, gap in GAPS.items():
         if np.isfinite(truth).sum() < 100:
             continue
         given = replace(site, theta=np.where(gap(site.dates), np.nan, site.theta))
-        filled = fill_site(given)
+        filled = fill_site(given, Inspection(given).response())
         answers = {
             "fill": filled.theta,
             "Pastas": pastas_expected(given),

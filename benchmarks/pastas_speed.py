@@ -12,16 +12,16 @@ from peers import pastas_expected
 from threadpoolctl import threadpool_limits
 
 import soilresponse as sr
+from soilresponse.inspection.station import Inspection
 from soilresponse.metrics import nse
 from soilresponse.records import to_sites
-from soilresponse.response.model import fit_response
 
 sites = to_sites(sr.read(Path(sys.argv[1]) / "uscrn").sel(time=slice("2013", "2022")))
 sites = [site for site in sites if len(site.dates) > 3600]
 seconds = {}
 for name, fit in {
     "Pastas": pastas_expected,
-    "soilresponse": lambda site: fit_response(site).expected,
+    "soilresponse": lambda site: Inspection(site).response().expected,
 }.items():
     fit(sites[0])  # both compile on their first call
     with threadpool_limits(1):

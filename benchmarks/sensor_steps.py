@@ -21,8 +21,8 @@ import soilresponse as sr
 from soilresponse.errors import SiteDeclined
 from soilresponse.inspection.flags import clean
 from soilresponse.inspection.shifts import WEIGHTS, jumps, spacing
+from soilresponse.inspection.station import Inspection
 from soilresponse.records import to_sites
-from soilresponse.response.model import fit_response
 
 DOUBTFUL = 0.1
 
@@ -55,12 +55,12 @@ def examples(site, rng):
     for kind in ("none", "ramp", "step", "step"):
         changed, day = varied(site, kind, rng)
         with suppress(SiteDeclined):
-            response = fit_response(changed)
+            response = Inspection(changed).response()
             errors = np.where(response.scored, changed.theta - response.expected, np.nan)
             found = jumps(changed, errors - np.nanmean(errors))
             added = (kind == "step") & (found.day - found.lag < day) & (day <= found.day)
             labels = {"added": added, "spacing": spacing(found.lag), "site": site.name, "day": found.day}
-            yield pd.DataFrame(found.clues | labels | {"untouched": kind == "none"})
+            yield pd.DataFrame(found.predictors | labels | {"untouched": kind == "none"})
 
 
 def without_real_steps(rows, model):

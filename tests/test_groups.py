@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 
+from soilresponse.reasons import State
 from soilresponse.records import Site
 from soilresponse.resilience.groups import group_table, judge_group
 from soilresponse.resilience.verdict import Assessment, Verdict
 
 
 def verdict(state, drift=np.nan, amplitude=np.nan):
-    return Verdict(state=state, drift=drift, amplitude=amplitude, threshold=1.52)
+    return Verdict(state=State(state), drift=drift, amplitude=amplitude, threshold=1.52)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import shutil
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -11,12 +11,15 @@ import pytest
 
 from soilresponse.demo.simulate import simulate
 from soilresponse.demo.weather import make_weather
+from soilresponse.inspection.station import Inspection
 from soilresponse.periods import parse_span
 from soilresponse.records import Site
 from soilresponse.report import figures as fig
 from soilresponse.report import page as pages
 from soilresponse.report import resilience, resilience_figures, trafficability
 from soilresponse.resilience.default import assess
+from soilresponse.resilience.groups import group_table
+from soilresponse.resilience.retention import with_curve_shift
 from soilresponse.resilience.verdict import Question
 from soilresponse.suction.method import Prediction
 from soilresponse.trafficability import outcome
@@ -77,8 +80,8 @@ def column(tab, number):
 
 
 def resilience_page(assessments):
-    summary = pd.DataFrame([{"site": a.site.name} | asdict(a.verdict) for a in assessments])
-    return resilience.page(assessments, summary, method="default")
+    summary = pd.DataFrame([{"site": a.site.name} | a.verdict.row() for a in assessments])
+    return resilience.page(assessments, summary, group_table(assessments), method="default")
 
 
 def renamed(assessment, name):
@@ -93,7 +96,7 @@ def assessments():
         for state in ("stable", "resilient", "changed")
     ]
     sites += [replace(sites[0].cut(slice(365)), name="one year"), Site.of("empty", [])]
-    return [assess(site, question) for site in sites]
+    return [with_curve_shift(assess(Inspection(site), question)) for site in sites]
 
 
 def test_a_reader_sorts_chooses_a_site_and_saves_its_figure(opened, assessments):

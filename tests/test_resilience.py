@@ -5,18 +5,15 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.stats import false_discovery_control
 
 import soilresponse as sr
 from soilresponse.demo.simulate import random_network, simulate
-from soilresponse.demo.weather import make_weather
+from soilresponse.demo.weather import make_weather, persistent_noise
 from soilresponse.inspection.weather import weather_breaks
 from soilresponse.periods import parse_span, split
+from soilresponse.physics.stores import climatic_deficit
+from soilresponse.reasons import Doubt, State
 from soilresponse.records import Site, to_records
-from soilresponse.resilience.bias import Quarters
-from soilresponse.resilience.discoveries import false_discovery_q
-from soilresponse.resilience.drought import deficit
-from soilresponse.resilience.evidence import courses, weigh
 from soilresponse.resilience.states import Context, decide
 from soilresponse.resilience.verdict import Verdict
 
@@ -62,17 +59,31 @@ def test_simulated_truth_is_found(network):
     assert ((table.drift_low <= drift) & (drift <= table.drift_high)).mean() > 0.85
 
 
-def test_p_values_are_about_uniform_without_a_shift():
-    rng, time, ones = np.random.default_rng(0), np.arange(40) / 4, np.ones(40)
-    blank = Quarters(
-        0 * ones, time, np.cos(2 * np.pi * time), ones, 0 * ones, ones, 90 * ones, np.arange(40) // 4
-    )
-    shapes, noise = (
-        courses(time, parse_span(1974, ""), searched=False),
-        rng.multivariate_normal(0 * ones, sum(blank.covariances()), 400),
-    )
-    p = np.array([weigh(replace(blank, bias=bias), time < 4, shapes).p_value for bias in noise])
-    assert 0.015 < (p < 0.05).mean() < 0.08
+@pytest.fixture(scope="module")
+def unchanged():
+    """Soils of other physics than the model's, read by probes that wander by about 0.3 vol %."""
+    rng, sites = np.random.default_rng(0), [made.site for made in random_network(120, seed=7, state="stable")]
+    return [replace(s, theta=s.theta + 0.003 * persistent_noise(rng, len(s.theta), 200)) for s in sites]
+
+
+def test_p_values_are_about_uniform_without_a_shift(unchanged):
+    p = verdicts(*unchanged).p_value.dropna()
+    assert (p < 0.05).mean() < 0.11 and 0.3 < (p < 0.5).mean() < 0.7
+
+
+def test_a_shift_as_large_as_the_detection_limit_is_found_four_times_in_five(unchanged):
+    limits = verdicts(*unchanged).query("state == 'stable'").detection_limit / 100
+    for share, least, most in ((1, 0.68, 0.95), (0.5, 0, 0.5)):
+        shifted = [drier(s, share * limits[s.name], "2018-06-01") for s in unchanged if s.name in limits]
+        assert least < verdicts(*shifted).state.isin(ALARMS).mean() < most
+
+
+def test_each_jump_that_check_flags_is_named_in_the_verdict(data):
+    records = sr.read(data / "uscrn")
+    jumps = sr.check(records).flags.query("flag == 'level_shift'")
+    table = sr.assess_resilience(records, event=2018).summary.set_index("site")
+    assert len(jumps) > 10
+    assert all(f"{jump.start:%F}" in table.reason[jump.site] for jump in jumps.itertuples())
 
 
 def test_a_change_is_sized_signed_and_dated(steady):
@@ -145,8 +156,8 @@ def test_a_soil_whose_last_years_are_back_is_not_changed():
     context = Context(
         mean=11, passed=0.3, years_after=3.2, watched_years=2, largest=1, lately=1, last=0, gain=1
     )
-    assert decide(moved, context) == "changed"
-    assert decide(moved, context._replace(lately=0.4)) == "unsettled"
+    assert decide(moved, context) is State.CHANGED
+    assert decide(moved, context._replace(lately=0.4)) is Doubt.UNCLEAR_RECOVERY
 
 
 @pytest.mark.parametrize("kind", ["replaced", "managed"])
@@ -314,13 +325,8 @@ def test_unusable_options_are_refused(steady, options, words):
 
 def test_deficit_agrees_with_pandas(steady):
     assert np.allclose(
-        deficit(steady)[30:], pd.Series(steady.pet_mm - steady.precip_mm).rolling(30).sum()[30:]
+        climatic_deficit(steady)[30:], pd.Series(steady.pet_mm - steady.precip_mm).rolling(30).sum()[30:]
     )
-
-
-def test_q_values_agree_with_scipy():
-    p = np.random.default_rng(0).random(50) ** 3
-    assert np.allclose(false_discovery_q(p), false_discovery_control(p))
 
 
 def test_years_can_start_in_any_month():

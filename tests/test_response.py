@@ -14,13 +14,18 @@ from soilresponse.metrics import nse
 from soilresponse.physics import water_balance as balance
 from soilresponse.physics.stores import exponential_mean
 from soilresponse.records import to_records
-from soilresponse.response.fill import _smooth, fill_site
+from soilresponse.response import fill
+from soilresponse.response.fill import _smooth
 from soilresponse.response.model import fit_response, forcing_of
 
 
 @pytest.fixture(scope="module")
 def site():
     return simulate("plot", make_weather("continental", seed=1), gaps=False).site
+
+
+def fill_site(site):
+    return fill.fill_site(site, fit_response(site))
 
 
 def without(site, variable, days):
@@ -31,15 +36,28 @@ def without(site, variable, days):
 
 @given(seed=st.integers(0, 1000))
 def test_wetness_stays_in_range_for_any_parameters(site, seed):
-    low, _, high = np.array(list(balance.PARAMETERS.values())).T[:, :, None]
+    low, _, high = np.array(list(balance.PARAMETERS.values()))[:, :3].astype(float).T[:, :, None]
     corner = np.random.default_rng(seed).random((len(low), balance.LANES)) < 0.5
     wetness = balance.run(forcing_of(site), np.where(corner, low, high).astype("f4"), np.zeros(16, "f4"))
     assert wetness.min() >= 0 and wetness.max() <= 1 + 1e-6  # full stores give 1, to float32 rounding
 
 
-def test_fading_mean_agrees_with_pandas():
+def test_exponential_mean_agrees_with_pandas():
     values = np.random.default_rng(0).normal(size=50)
     assert np.allclose(exponential_mean(values, 8.0), pd.Series(values).ewm(alpha=1 / 8, adjust=False).mean())
+
+
+@pytest.mark.parametrize("climate", ["continental", "subalpine", "desert"])
+def test_the_water_balance_closes_every_day(climate):
+    result = sr.water_balance(to_records([simulate("plot", make_weather(climate)).site]))
+    days = result.daily
+    gained = days.precip_mm - days[list(balance.LOSSES)].sum(axis=1)
+    assert (days[list(balance.STORES)].sum(axis=1).diff() - gained).abs().max() < 0.01
+    into_layer = days.throughfall_mm - days.percolation_mm + days.rise_mm - days.layer_et_mm
+    assert (days.layer_store_mm.diff() - into_layer).abs().max() < 0.01
+    assert days.layer_et_mm.sum() > 100 and (days.snow_mm.max() > 50) >= (climate == "subalpine")
+    fitted = result.parameters.set_index("parameter")
+    assert days.layer_store_mm.max() <= fitted.value["layer_mm"] * 1.001 and fitted.unit["layer_mm"] == "mm"
 
 
 def test_withheld_years_of_other_physics_are_predicted(site):

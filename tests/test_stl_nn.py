@@ -118,7 +118,7 @@ def test_the_steadiest_site_is_proposed_and_judges_the_others(sites):
     assert [verdict.state for verdict in verdicts[:2]] == ["changed", "resilient"]
     assert verdicts[0].drift > 0 and verdicts[2].nse > 0.85
     assert verdicts[2].threshold == pytest.approx(3 * np.std(assessments[2].periods.bias, ddof=1))
-    assert "no usable" in verdicts[3].reason and "saturation" in verdicts[4].reason
+    assert "no usable" in verdicts[3].row()["reason"] and "saturation" in verdicts[4].row()["reason"]
 
 
 def test_a_steady_retention_curve_counts_in_the_proposal(sites):
@@ -140,7 +140,7 @@ def test_own_classes_take_out_a_constant_offset_and_the_order_changes_nothing(si
 
 def test_without_a_possible_reference_every_site_says_so(sites):
     outcome = assess_all([sites[2].cut(slice(500))], QUESTION)
-    assert outcome.reference == "" and "reference" in outcome.assessments[0].verdict.reason
+    assert outcome.reference == "" and "reference" in outcome.assessments[0].verdict.row()["reason"]
 
 
 @pytest.mark.parametrize("option", [{"reference": "nobody"}, {"threshold": -1.0}, {"period": "week"}])

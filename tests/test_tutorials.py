@@ -11,7 +11,9 @@ BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 @pytest.mark.parametrize(
-    "page", [*sorted(ROOT.glob("docs/tutorial-*.md")), ROOT / "docs/api.md"], ids=lambda page: page.stem
+    "page",
+    [*sorted(ROOT.glob("docs/tutorial-*.md")), ROOT / "docs/api.md", ROOT / "docs/water-balance.md"],
+    ids=lambda page: page.stem,
 )
 def test_the_tutorial_runs_as_written(page, tmp_path):
     """All shell blocks run first, then the Python blocks as one script."""

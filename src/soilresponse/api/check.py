@@ -11,17 +11,14 @@ import xarray as xr
 
 from soilresponse.api.inputs import Data, read
 from soilresponse.api.result import Result, named
-from soilresponse.compiled import side_by_side
-from soilresponse.errors import SiteDeclined
-from soilresponse.inspection.flags import SOIL, Flag, screen
-from soilresponse.inspection.shifts import level_shifts
-from soilresponse.inspection.weather import weather_breaks
+from soilresponse.inspection.flags import SOIL, Flag
+from soilresponse.inspection.station import Inspection, inspect
 from soilresponse.io.datasets import plain_table
 from soilresponse.io.output import Run
+from soilresponse.reasons import Cause
 from soilresponse.records import Site, to_records, to_sites
 from soilresponse.report import check as drawing
 from soilresponse.report.figures import to_plotly
-from soilresponse.response.model import fit_response
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -77,29 +74,23 @@ def check(data: Data) -> CheckResult:
     """Run every check on every site. The data given stay as they are."""
     records = read(data)
     sites = tuple(to_sites(records))
-    outcomes = side_by_side(_inspect, sites)
+    raw = {site.name: site for site in sites}
+    outcomes = inspect(sites, lambda found: _findings(raw[found.site.name], found), remarks=True)
     summary = pd.DataFrame([_site_row(site, found) for site, (_, found) in zip(sites, outcomes, strict=True)])
     flags = pd.DataFrame([row for _, found in outcomes for row in found], columns=Finding._fields)
     cleaned = tuple(site for site, _ in outcomes)
     return CheckResult(Run.on(records, "check", {}), sites, summary, flags, cleaned, records.attrs)
 
 
-def _inspect(raw: Site) -> tuple[Site, list[Finding]]:
-    site, flags = screen(raw)
-    found = [finding for flag in flags for finding in _runs(raw, flag)]
-    try:
-        expected = fit_response(site).expected
-    except SiteDeclined:
-        expected = None
-    for flag, shifts in {
-        "level_shift": level_shifts(site, expected),
-        "weather_break": weather_breaks(site),
-    }.items():
-        for shift in shifts:
-            reason = f"{shift.reason[0].upper()}{shift.reason[1:]}."
-            if flag == "level_shift":
-                reason += _known_cause(site, shift.date)
-            found.append(Finding(site.name, shift.variable, flag, shift.date, shift.date, 1, False, reason))
+def _findings(raw: Site, inspection: Inspection) -> tuple[Site, list[Finding]]:
+    site = inspection.site
+    found = [finding for flag in inspection.flags for finding in _runs(raw, flag)]
+    read = inspection.of(site)
+    for flag, breaks in {"level_shift": read.sensor_steps(), "weather_break": read.weather_breaks()}.items():
+        for one in breaks:
+            text = f"{one.evidence}." + (_known_cause(site, one.date) if one.cause is Cause.SENSOR else "")
+            reason = text[0].upper() + text[1:]
+            found.append(Finding(site.name, one.variable, flag, one.date, one.date, 1, False, reason))
     return site, sorted(found, key=lambda finding: finding.start)
 
 

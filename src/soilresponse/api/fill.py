@@ -11,10 +11,10 @@ import pandas as pd
 
 from soilresponse.api.inputs import Data, read
 from soilresponse.api.result import Days, long_table, named, require_water_content, with_plain_text
-from soilresponse.compiled import side_by_side
 from soilresponse.errors import SiteDeclined
-from soilresponse.inspection.flags import clean
+from soilresponse.inspection.station import Inspection, inspect
 from soilresponse.io.output import Run, write_table
+from soilresponse.reasons import sentences
 from soilresponse.records import Site, percent_unit, to_sites
 from soilresponse.response.fill import SOURCES, Filled, fill_site
 
@@ -50,7 +50,7 @@ class Filling:
                 "measured": np.isfinite(site.theta).sum(),
                 "filled": (np.isfinite(filled.theta) & np.isnan(site.theta)).sum(),
                 "nse": filled.nse,
-                "reason": filled.reason,
+                "reason": sentences(filled.reasons),
             }
             for name, (site, filled) in self.sites.items()
         )
@@ -88,13 +88,13 @@ def fill(data: Data, *, check: bool = True) -> Filling:
     records = read(data)
     require_water_content(records)
 
-    def one(site: Site) -> tuple[Site, Filled]:
-        site = clean(site) if check else site
+    def one(inspection: Inspection) -> tuple[Site, Filled]:
+        site = inspection.site
         try:
-            return site, fill_site(site)
-        except SiteDeclined as reason:
+            return site, fill_site(site, inspection.response())
+        except SiteDeclined as declined:
             measured = np.zeros(len(site.dates), np.int8)
-            return site, Filled(site.theta, site.theta, site.theta, measured, reason=str(reason))
+            return site, Filled(site.theta, site.theta, site.theta, measured, reasons=declined.reasons)
 
-    sites = {site.name: (site, filled) for site, filled in side_by_side(one, to_sites(records))}
+    sites = {site.name: (site, filled) for site, filled in inspect(to_sites(records), one, check=check)}
     return Filling(sites, Run.on(records, "fill", {"check": check}))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -11,18 +11,18 @@ import pandas as pd
 
 from soilresponse.api.inputs import Data, read
 from soilresponse.api.result import Result, named, require_water_content
-from soilresponse.compiled import side_by_side
 from soilresponse.errors import InputError
 from soilresponse.inspection.flags import clean
+from soilresponse.inspection.station import inspect
 from soilresponse.io.output import Run
 from soilresponse.metrics import nse_rating
 from soilresponse.periods import Span, parse_span
 from soilresponse.records import Site, to_sites
 from soilresponse.resilience.default import assess
-from soilresponse.resilience.discoveries import FALSE_DISCOVERY_RATE, false_discovery_q
 from soilresponse.resilience.drought import dryness, severity
 from soilresponse.resilience.groups import group_table
-from soilresponse.resilience.verdict import Assessment, Question
+from soilresponse.resilience.retention import with_curve_shift
+from soilresponse.resilience.verdict import FALSE_DISCOVERY_RATE, Assessment, Question, false_discovery_q
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -71,7 +71,7 @@ class Resilience(Result):
     @cached_property
     def summary(self) -> pd.DataFrame:
         """One row a site."""
-        table = pd.DataFrame([{"site": a.site.name, **vars(a.verdict)} for a in self.assessments])
+        table = pd.DataFrame([{"site": a.site.name, **a.verdict.row()} for a in self.assessments])
         q = false_discovery_q(table["p_value"].to_numpy())
         alarm = table["state"].isin(["changed", "resilient"]) & np.isfinite(q)
         table["q_value"] = q
@@ -95,6 +95,13 @@ class Resilience(Result):
         """The paper's Table 1 for the sites' grouping labels; empty without any."""
         return group_table(self.assessments)
 
+    @property
+    def retention(self) -> pd.DataFrame:
+        """For sites with suction: the shift of the retention curve since before the event, in vol %."""
+        curves = [(a.site.name, a.curve) for a in self.assessments if a.curve]
+        rows = [(site, *c.spans[c.later], c.shift.shift, c.shift.low, c.shift.high) for site, c in curves]
+        return pd.DataFrame(rows, columns=["site", "start", "end", "shift", "shift_low", "shift_high"])
+
     def tables(self) -> dict[str, pd.DataFrame]:
         groups = {"groups.csv": self.groups} if len(self.groups) else {}
         return {"summary.csv": self.summary, "yearly.csv": self.yearly, **groups}
@@ -103,7 +110,12 @@ class Resilience(Result):
         from soilresponse.report.resilience import page
 
         return page(
-            self.assessments, self.summary, method=self.method, notes=self.notes, reference=self.reference
+            self.assessments,
+            self.summary,
+            self.groups,
+            method=self.method,
+            notes=self.notes,
+            reference=self.reference,
         )
 
     def plot(self, site: str | None = None) -> "Figure":
@@ -160,10 +172,8 @@ def assess_resilience(
     _require_within(sites, question)
     run = Run.on(records, "resilience", options, seed)
     if method == "default":
-        return Resilience(
-            run,
-            side_by_side(lambda s: assess(clean(s) if check else s, question, min_change=min_change), sites),
-        )
+        found = inspect(sites, partial(assess, question=question, min_change=min_change), check=check)
+        return Resilience(run, list(map(with_curve_shift, found)))
 
     from soilresponse.published.stl_nn import assess_all
     from soilresponse.retention.shift import curve_spread
@@ -179,7 +189,13 @@ def assess_resilience(
         seed=seed,
         steadiness=None if reference else {site.name: curve_spread(site) for site in sites},
     )
-    return Resilience(run, [_with_severity(a) for a in assessments], method, reference, [why] if why else [])
+    return Resilience(
+        run,
+        [with_curve_shift(_with_severity(a)) for a in assessments],
+        method,
+        reference,
+        [why] if why else [],
+    )
 
 
 def _with_dates(sites: list[Site], kind: str, given: Known) -> list[Site]:

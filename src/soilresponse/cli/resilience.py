@@ -102,13 +102,7 @@ def resilience(
     )
     result.save(out, report=report)
     table = result.summary
-    gist = (
-        table["reason"]
-        .str.split(r"[:(;]|\. ", n=1)
-        .str[0]
-        .str.strip()
-        .where(table["state"] == "inconclusive", "")
-    )
+    gist = [a.verdict.reasons[0].code.value * (a.verdict.state == "inconclusive") for a in result.assessments]
     broken = (table["break_kind"] + table["break_date"].dt.strftime(" %Y-%m-%d")).fillna("")
     columns = ["site", "state", "drift", "drift_low", "drift_high", "detection_limit"]
     show(table[columns].assign(**{"break": broken, "why": gist}))

@@ -11,26 +11,26 @@ from soilresponse.grid.job import Job
 from soilresponse.grid.mapping import Arrays, Meaning, Row, Tiles, as_dataset, by_pixel, dates_axis
 from soilresponse.grid.shared_shift import (
     REGIONS,
-    SharedStep,
     pooled_series,
     regions_of,
     shared_drift,
     shared_steps,
     withhold_doubtful,
 )
-from soilresponse.inspection.flags import clean
+from soilresponse.inspection.breaks import Break
+from soilresponse.inspection.station import inspect
 from soilresponse.periods import Span
 from soilresponse.records import NO_DATE, Dates, Floats, Ints, Site, percent_unit
 from soilresponse.resilience.default import assess
-from soilresponse.resilience.discoveries import FALSE_DISCOVERY_RATE, false_discovery_q
-from soilresponse.resilience.verdict import STATES, Assessment, Question
+from soilresponse.resilience.verdict import (
+    FALSE_DISCOVERY_RATE,
+    STATES,
+    Assessment,
+    Question,
+    false_discovery_q,
+)
 
 QUARTER_DAYS = 91  # each pixel's residuals are kept in such means, to ask it later about a step
-# A pixel has no sensor of its own.
-PIXEL_WORDS = {
-    "the sensor replacement": "the change of satellite",
-    "probable sensor replacement": "sudden step",
-}
 
 
 def _meanings(unit: str) -> dict[str, Meaning]:
@@ -51,6 +51,7 @@ def _meanings(unit: str) -> dict[str, Meaning]:
         "detection_limit": bias("shift that would be seen four times in five"),
         "nse": Meaning("Nash-Sutcliffe efficiency of the response model"),
         "reason": Meaning("why the pixel has its state"),
+        "reason_code": Meaning("the kind of that reason"),
         "readings": Meaning("days with water content after the checks"),
         "threshold": bias("least shift that counts"),
         "event_start": Meaning("first day of the event"),
@@ -91,7 +92,8 @@ class _Verdicts:
     def _row(self, pooled: Floats, site: Site) -> Row:
         """The pixel's verdict. Its residuals are added to the sums and counts in `pooled`."""
         site = replace(site, replaced=self.replaced)
-        found = assess(clean(site) if self.check else site, self.question, min_change=self.min_change)
+        judge = partial(assess, question=self.question, min_change=self.min_change)
+        (found,) = inspect([site], judge, check=self.check)
         day, residual = self._residuals(found)
         pooled[0, self.regions[int(site.name)], day] += residual
         pooled[1, self.regions[int(site.name)], day] += 1
@@ -99,9 +101,8 @@ class _Verdicts:
         quarters = np.array([np.bincount(day // QUARTER_DAYS, x, length) for x in (residual, None)], "f4")
         bias = np.full(len(self.years), np.nan, np.float32)
         bias[(found.periods.start.astype("datetime64[Y]") - self.years[0]).astype(int)] = found.periods.bias
-        row = vars(found.verdict) | {"readings": np.isfinite(found.site.theta).sum()}
-        for station, pixel in PIXEL_WORDS.items():
-            row["reason"] = row["reason"].replace(station, pixel)
+        row = found.verdict.row(pixel=True) | {"reason_code": found.verdict.reasons[0].code.value}
+        row["readings"] = np.isfinite(found.site.theta).sum()
         return row | {"bias": bias, "quarters": quarters}
 
     def _residuals(self, found: Assessment) -> tuple[Ints, Floats]:
@@ -127,7 +128,7 @@ def _usual_event(maps: Arrays) -> Span:
     return Span(*(days[len(days) // 2] if days.size else NO_DATE for days in known))
 
 
-def _in_most_pixels(step: SharedStep, tiles: Tiles) -> bool:
+def _in_most_pixels(step: Break, tiles: Tiles) -> bool:
     """Pixels scattered over all regions move the regions' means too, but not the median pixel."""
     at, sizes = int((step.date - tiles.cube.days[0]).astype(int)) // QUARTER_DAYS, []
     for arrays in tiles:
@@ -180,5 +181,5 @@ def map_resilience(
     attrs = {"long_name": "mean of expected minus observed water content over all pixels", "units": "percent"}
     dataset = dataset.assign_coords(time=dates_axis(cube.days))
     dataset["pooled_residual"] = ("time", pooled_series(sums, counts).astype(np.float32), attrs)
-    changes = " ".join(f"{step.date}:{step.size:+.2f}" for step in steps)
+    changes = " ".join(f"{step.date}:{100 * step.size:+.2f}" for step in steps)
     return dataset.assign_attrs(satellite_changes=changes, shared_drift=shared, withheld=np.int32(withheld))

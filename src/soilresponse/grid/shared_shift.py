@@ -6,19 +6,21 @@ step must have much the same size between the weeks, seasons and years on either
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
 from soilresponse.grid.geometry import Grid
 from soilresponse.grid.mapping import Arrays
+from soilresponse.inspection.breaks import Break
 from soilresponse.periods import Span
-from soilresponse.physics.seasons import year_fraction
+from soilresponse.physics.seasons import harmonics, year_fraction
+from soilresponse.reasons import Cause, Doubt, State
 from soilresponse.records import YEAR_DAYS, Dates, Floats, Ints
 from soilresponse.resilience.evidence import Z95
 from soilresponse.resilience.states import SIGNIFICANT
 
+# Steps, by judgement:
 SIDE = 6  # regions along each axis
 REGIONS = SIDE**2
 WIDTHS = (20, 90, 365)  # days with readings on each side: a few passes, a season, a year
@@ -30,13 +32,6 @@ ALIKE = 0.5  # the least ratio of the smallest contrast to the largest
 CLEAR = 4.0  # robust standard deviations; a year's is taken as half a season's
 MOST = 0.75  # the share of regions that must show half the step
 MOST_STEPS = 8
-
-
-class SharedStep(NamedTuple):
-    """The first day after the step, and its size in vol %: positive where readings became drier."""
-
-    date: np.datetime64
-    size: float
 
 
 def regions_of(grid: Grid) -> Ints:
@@ -58,7 +53,7 @@ def pooled_series(sums: Floats, counts: Floats) -> Floats:
     return sums.sum(axis=0) / np.where(counts.any(axis=0), counts.sum(axis=0), np.nan)
 
 
-def shared_steps(days: Dates, sums: Floats, counts: Floats, drought: Span) -> Iterator[SharedStep]:
+def shared_steps(days: Dates, sums: Floats, counts: Floats, drought: Span) -> Iterator[Break]:
     """The steps in daily sums of expected minus observed on (region, day), the clearest first.
 
     During the `drought` and the year after it, when soils do change, a step must stand out within weeks.
@@ -92,14 +87,13 @@ def shared_steps(days: Dates, sums: Floats, counts: Floats, drought: Span) -> It
             return
         at = int(np.argmax(np.where(fitting, abs(abrupt + season + year), 0)))
         first = _sharpest(sums.sum(axis=0), counts.sum(axis=0), at, size[at])
-        yield SharedStep(days[first], float(year[at]))
+        yield Break(days[first], Cause.SENSOR, float(year[at]) / 100)  # positive where readings became drier
         sums[:, first:] -= np.nan_to_num(by_region[-1][:, first, None]) * counts[:, first:]
         free[max(first - WIDTHS[1], 0) : first + WIDTHS[1]] = False
 
 
 def _without_seasons(days: Dates, sums: Floats, counts: Floats) -> Floats:
-    angles = 2 * np.pi * np.outer(year_fraction(days), (1, 2, 3))
-    waves = np.column_stack([np.ones(len(days)), np.cos(angles), np.sin(angles)])
+    waves = np.column_stack([np.ones(len(days)), *harmonics(year_fraction(days), 3)])
     fits = [np.linalg.lstsq((waves.T * n) @ waves, s @ waves)[0] for s, n in zip(sums, counts, strict=True)]
     return sums - counts * (np.array(fits) @ waves.T)
 
@@ -133,6 +127,7 @@ def _sharpest(sums: Floats, counts: Floats, near: int, size: float) -> int:
     return around.start + int(np.argmin(np.cumsum(above))) + 1
 
 
+# A drift that nearly all pixels share may be a change of satellite that hid in a drought. By judgement:
 LEAST_PIXELS = 8
 MOST_PIXELS = 0.75  # the share of pixels that must show a third of the median's drift
 LEAST_DRIFT = 0.5  # of the threshold: with a pixel's own error on top, this much starts to raise alarms
@@ -169,5 +164,5 @@ def withhold_doubtful(maps: Arrays, shared: float) -> int:
             f"Nearly the whole map drifts by {shared:+.1f}, as after a new satellite or weather product. "
             f"This pixel is {alone} only if that drift is the soils' own."
         )
-    state[doubtful] = "inconclusive"
+    state[doubtful], maps["reason_code"][doubtful] = State.INCONCLUSIVE.value, Doubt.SHARED_DRIFT.value
     return int(doubtful.sum())

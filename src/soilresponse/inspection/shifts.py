@@ -1,17 +1,20 @@
 """Steps in the water content that no soil makes: the mark of a replaced or disturbed sensor.
 
-No single sign tells such a step from a shower or a quick change of the soil, so clues are added up. Their
-weights are those of a logistic regression on records with added steps; `benchmarks/sensor_steps.py` fits it.
+No single sign tells such a step from a shower or a quick change of the soil, so a logistic regression on
+several predictors gives its odds.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from soilresponse.inspection.breaks import Break
 from soilresponse.physics.seasons import year_fraction
-from soilresponse.records import YEAR_DAYS, Bools, Floats, Ints, Site
+from soilresponse.reasons import Cause, Reason, Remark
+from soilresponse.records import YEAR_DAYS, Floats, Ints, Site
 
-# Each clue's weight in the log odds: for readings on consecutive days, a few days apart, and across a gap.
+# Fitted by `python benchmarks/sensor_steps.py DATA`.
+# Each predictor's weight in the log odds: for readings a day apart, a few days apart, and across a gap.
 WEIGHTS = {
     "any jump": (-4.05, -6.18, -4.27),
     "stands alone": (1.82, 1.67, 0.81),
@@ -32,11 +35,11 @@ WEIGHTS = {
     "length of the gap": (0.0, 1.13, 0.95),
     "gap that it has every year": (0.0, 0.0, -2.95),
 }
+# The rest is by judgement.
 # The log odds needed, for the same three. Across a gap, a soil's own change looks sudden too.
 LEAST_ODDS = np.array([-1.0, -1.3, -0.25])
-DROUGHT_ODDS = 1.0  # are added to these on days when the soil itself may change quickly
 LEAST_STEP, LEAST_STEP_THETA = 0.07, 0.012  # of the mean water content, and in its unit
-LEAST_SHARE = 0.25  # of the lasting step must come at once, for the clues to be weighed at all
+LEAST_SHARE = 0.25  # of the lasting step must come at once, for the predictors to be weighed at all
 WEEK, MONTH, SEASON = 5, 25, 70  # readings on each side, whose means should all show the step
 LASTING_DAYS = 550  # the same, for the lasting step
 LEAST_READINGS, LEAST_DAYS = 40, 150  # on each side
@@ -51,25 +54,16 @@ UNKNOWN_RAIN_MM = 50.0
 THAW_C = 3.0  # below it, melting snow or ice may wet the soil and freezing may seem to dry it
 
 
-class Shift(NamedTuple):
-    """The first day at a new level."""
-
-    date: np.datetime64
-    size: float  # in the unit of theta for a sensor; as a share of the earlier level for weather
-    reason: str
-    variable: str = "theta"
-
-
 class Jumps(NamedTuple):
     """The changes from one reading to the next that may be a sensor's."""
 
     day: Ints  # of the later reading
     lag: Ints  # days since the earlier one
     size: Floats  # between the weeks on both sides
-    clues: dict[str, Floats]  # most are logarithms of ratios
+    predictors: dict[str, Floats]  # most are logarithms of ratios
 
 
-def _loneness(changes: Floats) -> Floats:
+def _isolation(changes: Floats) -> Floats:
     """How far each change stands above its neighbours. A soil's quick changes come in runs."""
     size = np.abs(changes)
     return size / (np.convolve(size, AROUND, "same") + FLOOR * size.mean() + 1e-9)
@@ -89,7 +83,7 @@ def suspect_days(site: Site) -> Ints:
     changes = np.diff(site.theta[days])
     large = (np.abs(changes) > SUSPECT_STEP * site.theta[days].mean()) & (np.diff(days) <= BRIDGED_DAYS)
     unexplained = (changes < 0) | (THETA_PER_MM * _recent_rain(site)[days[1:]] < changes)
-    return np.append(known, days[1:][large & unexplained & (_loneness(changes) > SUSPECT)])
+    return np.append(known, days[1:][large & unexplained & (_isolation(changes) > SUSPECT)])
 
 
 def _habitual(site: Site, last: Ints, first: Ints) -> Floats:
@@ -104,7 +98,7 @@ def _habitual(site: Site, last: Ints, first: Ints) -> Floats:
 
 
 def spacing(lag: Ints) -> Ints:
-    """Which of a clue's weights holds for readings this many days apart."""
+    """Which of a predictor's weights holds for readings this many days apart."""
     return np.searchsorted([1, BRIDGED_DAYS], lag)
 
 
@@ -146,9 +140,9 @@ def jumps(site: Site, errors: Floats) -> Jumps:
     move_before, move, move_after = side * np.diff(theta).take([at - 2, at - 1, at], mode="clip")
     wetness = ((theta[at] - errors[day]) / theta.mean()).clip(0.1)
     rain = _recent_rain(site)[day].clip(0) * (side > 0) * (lag <= BRIDGED_DAYS)
-    clues = {
+    predictors = {
         "any jump": np.ones(len(at)),
-        "stands alone": _log(_loneness(changes)[at - 1]),
+        "stands alone": _log(_isolation(changes)[at - 1]),
         "neighbours go the same way": (move_before / jump).clip(0, 1) + (move_after / jump).clip(0, 1),
         "clear over a month": clearness(MONTH),
         "clear over a season": clearness(SEASON),
@@ -166,28 +160,30 @@ def jumps(site: Site, errors: Floats) -> Jumps:
         "length of the gap": np.log(lag),
         "gap that it has every year": _habitual(site, day - lag, day),
     }
-    return Jumps(day, lag, side * week, clues)
+    return Jumps(day, lag, side * week, predictors)
 
 
-def level_shifts(site: Site, expected: Floats | None = None, drought: Bools | None = None) -> list[Shift]:
+def level_shifts(site: Site, expected: Floats | None = None) -> list[Break]:
     """Lasting jumps of the water content within days or across a gap, with no weather to explain them.
 
     `expected` is the water content that the weather explains, NaN where it cannot say; without it, only
-    jumps from one day to the next are found. On the days of `drought` a jump must be plainer to count.
+    jumps from one day to the next are found.
     """
     errors = site.theta if expected is None else site.theta - expected
     if np.isfinite(errors).sum() <= 2 * LEAST_READINGS:
         return []
-    day, lag, size, clues = jumps(site, errors - np.nanmean(errors))
+    day, lag, size, predictors = jumps(site, errors - np.nanmean(errors))
     kind = spacing(lag)
-    odds = (np.array([WEIGHTS[name] for name in clues])[:, kind] * list(clues.values())).sum(axis=0)
-    odds += OUTAGE_ODDS * (lag * (1 - clues["gap that it has every year"]) > OUTAGE_DAYS) - LEAST_ODDS[kind]
-    least = 0.0 if drought is None else DROUGHT_ODDS * drought[day]
-    plain = np.flatnonzero((odds > least) & ((lag == 1) | (expected is not None)))
-    found: list[Shift] = []
+    odds = (np.array([WEIGHTS[name] for name in predictors])[:, kind] * list(predictors.values())).sum(axis=0)
+    odds += (
+        OUTAGE_ODDS * (lag * (1 - predictors["gap that it has every year"]) > OUTAGE_DAYS) - LEAST_ODDS[kind]
+    )
+    plain = np.flatnonzero((odds > 0) & ((lag == 1) | (expected is not None)))
+    found: list[Break] = []
     for i in plain[np.argsort(-odds[plain])]:
         if all(abs(site.dates[day[i]] - other.date) > LASTING_DAYS // 2 for other in found):
-            how = "at once" if lag[i] <= BRIDGED_DAYS else f"across a gap of {lag[i] - 1} days"
-            reason = f"the readings jump by {100 * size[i]:+.1f} vol % {how}, with no weather to explain it"
-            found.append(Shift(site.dates[day[i]], float(size[i]), reason))
-    return sorted(found)
+            how = "at once" if lag[i] <= BRIDGED_DAYS else "across a gap of {gap} days"
+            text = f"the readings jump by {{size:+.1f}} vol % {how}, with no weather to explain it"
+            reason = Reason(Remark.BREAK, text, size=100 * size[i], gap=lag[i] - 1)
+            found.append(Break(site.dates[day[i]], Cause.SENSOR, size[i], reason, log_odds=odds[i]))
+    return sorted(found, key=lambda one: one.date)

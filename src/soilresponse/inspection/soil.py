@@ -6,6 +6,7 @@ from soilresponse.compiled import kernel
 from soilresponse.inspection.steps import FROST_C, usual_step
 from soilresponse.records import Bools, Floats, Site
 
+# By judgement; `python benchmarks/checks.py` shows their effect:
 AIR_DAYS = 3  # the topsoil follows the air's running mean over this time
 NEAR_FREEZING_C = 0.5  # a soil thermometer's accuracy
 THAWED_SOIL_C = 2.0
@@ -43,6 +44,7 @@ def _frost_drops(theta: Floats, usual: Floats, tair_c: Floats, tsoil_c: Floats) 
     return found
 
 
+# By judgement; `python benchmarks/checks.py` shows their effect:
 SHORTEST_RUN = 6  # equal readings; a sensor that never repeats itself is stuck after these
 SHORTEST_DRY_SUCTION_RUN = 3  # sooner, because such a reading clears soil for driving
 DRY_KPA = 15.0  # above the floor of any suction sensor

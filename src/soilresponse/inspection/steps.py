@@ -7,9 +7,12 @@ than a buried probe. The kernels work on wetness: water content, or suction turn
 import numpy as np
 
 from soilresponse.compiled import kernel
+from soilresponse.physics.water_balance import snowpack
 from soilresponse.records import Bools, Floats, Site
 
+# From the makers of probes:
 LEAST_STEP = 0.03  # m³/m³, a probe's accuracy: no smaller step is judged
+# By judgement; `python benchmarks/checks.py` shows their effect:
 USUAL_STEPS = 6.0  # nor one of less than this many times the usual step
 MEMORY_READINGS = 100  # the usual step is a running mean over about a season
 FIRST_READINGS = 10  # before these, it is not known
@@ -20,6 +23,7 @@ THINNEST_MM = 25.0  # of soil that a sensor sees
 UNKNOWN_RAIN_MM = 5.0  # allowed for each day without a rain record
 MELT_MM = 10.0  # allowed while snow or ice may melt
 MELT_MM_PER_DEGREE_DAY = 2.0  # on the slow side, so that snow is rather assumed for too long
+SNOW_C = 1.0  # a day's mean below which rain is taken for snow
 FROST_C = -1.5  # a day's mean that can freeze the topsoil
 THAW_DAYS = 7  # soil ice and melt water may last this long after frost and snow
 DRAINING_DAYS = 7  # what the soil gained in this time, it may lose quickly
@@ -45,7 +49,7 @@ def spikes(site: Site, variable: str, causal: bool) -> Bools:
         return np.zeros(len(site.dates), bool)
     values = wetness(site, variable)
     steps = _large_steps(values, 1.0)
-    odd = _odd(values, steps, _recent_rain(site.precip_mm) / WETTED_MM[variable], 0.5) & ~_ebbing(steps)
+    odd = _odd(values, steps, _recent_rain(site.precip_mm) / WETTED_MM[variable], 0.5) & ~_receding(steps)
     return _excursions(steps, odd, SPIKE_DAYS, SPIKE_MISMATCH)
 
 
@@ -85,21 +89,12 @@ def wettings(site: Site, variable: str, share: float = 1.0) -> Bools:
 
 def may_melt(site: Site) -> Bools:
     """Days on which snow or soil ice may wet the soil."""
-    return _may_melt(site.precip_mm, site.tair_c)
-
-
-@kernel
-def _may_melt(precip_mm: Floats, tair_c: Floats) -> Bools:
-    melting, snow, wintry = np.empty(len(tair_c), np.bool_), 0.0, -THAW_DAYS
-    for day, air in enumerate(tair_c):
-        if air < 1 and precip_mm[day] > 0:
-            snow += precip_mm[day]
-        elif air > 0:
-            snow = max(snow - MELT_MM_PER_DEGREE_DAY * air, 0.0)
-        if air < FROST_C or (snow > 0 and not np.isnan(air)):
-            wintry = day
-        melting[day] = day - wintry < THAW_DAYS
-    return melting
+    air, rain = site.tair_c, np.nan_to_num(site.precip_mm)
+    snowing = (air < SNOW_C) & (rain > 0)
+    snow = snowpack(rain, 1.0 * snowing, MELT_MM_PER_DEGREE_DAY * np.fmax(air, 0) * ~snowing)
+    day = np.arange(len(air))
+    wintry = np.where((air < FROST_C) | ((snow > 0) & np.isfinite(air)), day, -THAW_DAYS)
+    return day - np.maximum.accumulate(wintry) < THAW_DAYS
 
 
 @kernel
@@ -154,7 +149,7 @@ def _odd(values: Floats, steps: Floats, added: Floats, draining_share: float) ->
 
 
 @kernel
-def _ebbing(steps: Floats) -> Bools:
+def _receding(steps: Floats) -> Bools:
     """Falls just after a large rise. Sand can shed a downpour in a day, so only the rise is judged."""
     found, rise = np.zeros(len(steps), np.bool_), -SPIKE_DAYS - 1
     for day, step in enumerate(steps):

@@ -4,10 +4,11 @@ import numpy as np
 
 from soilresponse.compiled import kernel
 from soilresponse.inspection.steps import may_melt
+from soilresponse.physics.sensors import PROOF_READINGS, TENSIOMETER_MOST_KPA
+from soilresponse.physics.stores import bucket_deficit
 from soilresponse.records import Bools, Floats, Site
 
-TENSIOMETER_KPA = 100.0  # water cannot pull harder, so a sensor that does is of another kind
-OTHER_KIND_READINGS = 3  # a single reading above that may be a spike
+# By judgement; `python benchmarks/checks.py` shows their effect:
 STRAINED_KPA = 50.0  # air enters only above this
 LATEST_DAYS, LONGEST_DAYS = 60, 150  # after that: until the fault shows, and until wet readings are believed
 WET_KPA = 15.0  # no soil as dry as it was at STRAINED_KPA has a lower suction
@@ -24,23 +25,23 @@ USUAL_PET_MM = 2.5  # a day, where none is given
 
 def emptied_tensiometer(site: Site, variable: str, causal: bool) -> Bools:
     """Days on which a tensiometer reads wet while water content, or else the weather, says dry."""
-    melting = may_melt(site)
-    return _emptied(site.suction_kpa, site.theta, site.precip_mm, site.pet_mm, melting)
+    deficits = bucket_deficit(RAIN_WEIGHT * site.precip_mm, _pet(site), DEEPEST_DEFICIT_MM, 0.0, False)
+    return _emptied(site.suction_kpa, site.theta, site.precip_mm, deficits, may_melt(site))
+
+
+def _pet(site: Site) -> Floats:
+    return np.nan_to_num(site.pet_mm, nan=USUAL_PET_MM)
 
 
 @kernel
-def _emptied(suction: Floats, theta: Floats, precip_mm: Floats, pet_mm: Floats, melting: Bools) -> Bools:
+def _emptied(suction: Floats, theta: Floats, precip_mm: Floats, deficits: Floats, melting: Bools) -> Bools:
     found = np.zeros(len(suction), np.bool_)
-    deficits = np.zeros(len(suction))
     dry_theta, dry_deficit = np.nan, np.nan  # the soil when the reading last rose to STRAINED_KPA
-    deficit, peak, lowest, last, last_theta = 0.0, 0.0, 0.0, np.nan, np.nan
+    peak, lowest, last, last_theta = 0.0, 0.0, np.nan, np.nan
     soaking = 0.0  # recent rain, each day counting half as much as the next
     wetted, last_strain, beyond, strained, emptied = 0, 0, 0, False, False
     for day, reading in enumerate(suction):
-        rain, pet = precip_mm[day], USUAL_PET_MM if np.isnan(pet_mm[day]) else pet_mm[day]
-        if not np.isnan(rain):
-            deficit = min(max(deficit + pet - RAIN_WEIGHT * rain, 0.0), DEEPEST_DEFICIT_MM)
-        deficits[day] = deficit
+        rain, deficit = precip_mm[day], deficits[day]
         soaking = rain + soaking / 2 if rain > 0 else soaking / 2
         if soaking >= WETTING_MM or theta[day] - last_theta > WETTING_THETA:
             wetted, peak = day, 0.0
@@ -48,8 +49,8 @@ def _emptied(suction: Floats, theta: Floats, precip_mm: Floats, pet_mm: Floats, 
             last_theta = theta[day]
         if np.isnan(reading) or day < QUIET_DAYS:
             continue
-        beyond += reading > TENSIOMETER_KPA
-        if beyond >= OTHER_KIND_READINGS:
+        beyond += reading > TENSIOMETER_MOST_KPA
+        if beyond >= PROOF_READINGS:
             break
         if reading > last >= STRAINED_KPA and not strained:
             dry_theta, dry_deficit, strained = theta[day], deficit, True
@@ -82,6 +83,7 @@ def _emptied(suction: Floats, theta: Floats, precip_mm: Floats, pet_mm: Floats, 
     return found
 
 
+# By judgement; `python benchmarks/suction_unit.py` shows their effect:
 STORE_MM, SOAKED_MM = 100.0, 60.0  # a store that starts empty, and what it holds on a soaked day
 LEAST_SOAKED_DAYS = 7
 SPELL_DAYS = (90, 365)  # judged apart as well, since a logger's unit can change: the last, and each year
@@ -99,14 +101,15 @@ DIELECTRIC_KPA = 60.0  # such a sensor gets below this on some soaked day, unles
 def wrong_suction_unit(site: Site, variable: str, causal: bool) -> Bools:
     """Spells in which the rain and the water content keep contradicting the readings.
 
+    Soaked soil drains to a few kPa, so its readings show the column's scale: in hPa, they are ten times that.
     A unit belongs to a whole column, so even with `causal` later days can discredit earlier ones.
     """
     readings, found = site.suction_kpa, np.zeros(len(site.dates), bool)
     read = np.flatnonzero(np.isfinite(readings))
     if not read.size:
         return found
-    gain_mm = np.nan_to_num(site.precip_mm - np.nan_to_num(site.pet_mm, nan=USUAL_PET_MM))
-    soaked = (_stored(gain_mm) >= SOAKED_MM) & np.isfinite(readings) & ~may_melt(site)
+    held_mm = STORE_MM - bucket_deficit(site.precip_mm, _pet(site), STORE_MM, STORE_MM, False)
+    soaked = (held_mm >= SOAKED_MM) & np.isfinite(readings) & ~may_melt(site)
     if np.isfinite(site.theta).any():
         soaked &= ~(site.theta < np.nanmedian(site.theta))
     if soaked.sum() < LEAST_SOAKED_DAYS:
@@ -126,11 +129,3 @@ def _limit(soaked_kpa: Floats, highest_kpa: float) -> tuple[float, float]:
     if highest_kpa > HPA_RANGE[1] or (FLOOR_KPA[0] < floor < FLOOR_KPA[1] and wettest_tenth < PILE * floor):
         return 0.0, DIELECTRIC_KPA
     return 0.5, RESTING_KPA if highest_kpa > HPA_RANGE[0] else DOUBTFUL_KPA
-
-
-@kernel
-def _stored(gain_mm: Floats) -> Floats:
-    held, water = np.empty(len(gain_mm)), 0.0
-    for day, gain in enumerate(gain_mm):
-        held[day] = water = min(max(water + gain, 0.0), STORE_MM)
-    return held

@@ -5,10 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from soilresponse.compiled import kernel
-from soilresponse.inspection.shifts import Shift
+from soilresponse.inspection.breaks import Break
 from soilresponse.inspection.steps import RAIN_DAYS, USUAL_STEPS, may_melt, usual_step, wettings
+from soilresponse.physics.seasons import harmonics, year_fraction
+from soilresponse.reasons import Cause, Reason, Remark
 from soilresponse.records import YEAR_DAYS, Bools, Floats, Site
 
+# By judgement; `python benchmarks/checks.py` shows their effect:
 SHORTEST_DAYS = 14
 MONTHS = 12
 # A spell without rain is measured by the wet days that its season usually brings; record droughts miss 20.
@@ -91,6 +94,7 @@ def _stopped(
     return found
 
 
+# Breaks, by judgement:
 BLOCK_DAYS = 91  # weather is about independent from one season to the next
 LOW_SPELL = 0.8  # of the mean PET: no year is as dull as this
 
@@ -149,10 +153,9 @@ def _best_step(values: Floats, least_blocks: int) -> tuple[int, float, float]:
 
 def _exact_day(site: Site, near: int, ratio: float) -> int:
     """Where within half a year PET steps: its logarithm, net of temperature, shows that in winter too."""
-    angle = 2 * np.pi * np.outer(np.arange(len(site.dates)) / YEAR_DAYS, [1, 2, 3])
     weather = np.nan_to_num(np.column_stack([site.tair_c, site.precip_mm > 0]))
     day, known = np.arange(len(site.dates)), np.isfinite(site.pet_mm)
-    terms = np.column_stack([day >= near, day >= 0, np.cos(angle), np.sin(angle), weather])[known]
+    terms = np.column_stack([day >= near, day >= 0, *harmonics(year_fraction(site.dates), 3), weather])[known]
     pet = np.log(site.pet_mm[known].clip(0) + 0.1)
     weights = np.linalg.lstsq(terms, pet)[0]
     beyond_half = np.sign(ratio - 1) * (pet - terms[:, 1:] @ weights[1:] - weights[0] / 2)
@@ -160,14 +163,16 @@ def _exact_day(site: Site, near: int, ratio: float) -> int:
     return int(day[known][window][np.argmin(np.cumsum(beyond_half[window]))] + 1) if window.any() else near
 
 
-def _breaks(site: Site, values: Floats, test: WeatherTest, start: int, stop: int) -> list[Shift]:
+def _breaks(site: Site, values: Floats, test: WeatherTest, start: int, stop: int) -> list[Break]:
     step, ratio, t = _best_step(values[start:stop], test.least_blocks)
     if t < test.least_t or max(ratio, 1 / ratio) < test.least_ratio:
         return []
-    verb = "rises" if ratio > 1 else "falls"
-    reason = f"{test.name} {verb} by {100 * min(abs(ratio - 1), 9.99):.0f} %"
+    verb, percent = "rises" if ratio > 1 else "falls", 100 * min(abs(ratio - 1), 9.99)
+    reason = Reason(
+        Remark.BREAK, "{name} {verb} by {percent:.0f} %", name=test.name, verb=verb, percent=percent
+    )
     day = min(_exact_day(site, start + step, ratio), stop - 1) if test is PET else start + step
-    here = Shift(site.dates[day], ratio - 1, reason, test.variable)
+    here = Break(site.dates[day], Cause.WEATHER, ratio - 1, reason, test.variable)
     return [
         *_breaks(site, values, test, start, start + step),
         here,
@@ -175,7 +180,7 @@ def _breaks(site: Site, values: Floats, test: WeatherTest, start: int, stop: int
     ]
 
 
-def _low_spell(site: Site) -> list[Shift]:
+def _low_spell(site: Site) -> list[Break]:
     """Both ends of a spell of PET far below the usual, as when a gap was filled from another source.
 
     A spell far above it may be a drought, and is let be.
@@ -191,20 +196,17 @@ def _low_spell(site: Site) -> list[Shift]:
         return []
     ratio = float(means.min() / np.median(means))
     first, last = whole[means < (1 + ratio) / 2 * np.median(means)][[0, -1]] + year // 2
+    reason = Reason(Remark.BREAK, "PET is {share:.0%} lower for a spell", share=1 - ratio)
     return [
-        Shift(
-            site.dates[_exact_day(site, day, step)],
-            step - 1,
-            f"PET is {1 - ratio:.0%} lower for a spell",
-            "pet_mm",
-        )
+        Break(site.dates[_exact_day(site, day, step)], Cause.WEATHER, step - 1, reason, "pet_mm")
         for day, step in ((first, ratio), (last, 1 / max(ratio, 1e-3)))
     ]
 
 
-def weather_breaks(site: Site) -> list[Shift]:
+def weather_breaks(site: Site) -> list[Break]:
     """Dates from which rain or PET stay at a level that climate alone would not bring: another source."""
     wet_days = np.where(np.isnan(site.precip_mm), np.nan, site.precip_mm > 0)
     series = ((site.pet_mm, PET), (site.precip_mm, RAIN), (wet_days, WET_DAYS))
     found = [shift for values, test in series for shift in _breaks(site, values, test, 0, len(values))]
-    return sorted(found if any(shift.variable == "pet_mm" for shift in found) else found + _low_spell(site))
+    found += [] if any(one.variable == "pet_mm" for one in found) else _low_spell(site)
+    return sorted(found, key=lambda one: (one.date, one.size))

@@ -23,7 +23,7 @@ def max_24h_precip(precip_mm: Floats, measured_mm: Floats) -> Floats:
 def bucket_deficit(
     rain_mm: Floats, pet_mm: Floats, capacity_mm: float, start_mm: float = 0.0, stressed: bool = False
 ) -> Floats:
-    """The water missing from a bucket at the end of each day, in mm (Manabe 1969).
+    """The water missing from a bucket at the end of each day, in mm.
 
     D(t) = D(t-1) + E - rain, kept between 0 and the capacity. Evaporation E is PET or, with `stressed`,
     PET times the bucket's filling, 1 - D/capacity. A day without rain on record changes nothing.

@@ -1,6 +1,10 @@
-"""A daily water balance of snow, the soil above a sensor, the sensor's layer and the subsoil."""
+"""A daily water balance of snow, interception, the sensor's layer and the subsoil.
 
-from typing import NamedTuple
+Water passes the four stores in that order. Interception stands for plants and for the soil above the
+sensor. docs/water-balance.md gives the equations.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,33 +12,44 @@ from soilresponse.compiled import kernel
 from soilresponse.records import Floats
 
 
-class Range(NamedTuple):
+class Parameter(NamedTuple):
+    """The search starts near `usual`, and stays between `low` and `high`. All three are by judgement."""
+
     low: float
     usual: float
     high: float
+    unit: str
+    meaning: str
 
 
 PARAMETERS = {
-    "cover_mm": Range(0.1, 3.0, 150.0),  # held by plants and soil above the sensor's layer
-    "layer_mm": Range(8.0, 45.0, 500.0),  # between the layer's driest and wettest state
-    "subsoil_mm": Range(20.0, 150.0, 1200.0),
-    "field_capacity": Range(0.05, 0.55, 0.95),  # filling of the layer above which it drains
-    "drainage": Range(0.01, 1.0, 30.0),  # a day, for each unit of filling above field capacity
-    "stress": Range(0.02, 0.4, 2.0),  # filling at which the layer's evaporation is halved
-    "uptake": Range(0.02, 0.5, 3.0),  # share of PET that the layer meets when it is wet
-    "rise": Range(0.0005, 0.02, 0.5),  # share of the difference to the subsoil evened out in a day
-    "leak": Range(0.0003, 0.005, 0.2),  # share of a full subsoil lost downwards in a day
-    "cover_drying": Range(0.05, 0.6, 3.0),  # share of PET that a full cover meets
-    "crop_winter": Range(0.2, 1.0, 1.8),  # plant demand in January; July has 2 minus this
-    "crop_spring": Range(0.2, 1.0, 1.8),  # the same for April and October
-    "delay": Range(0.02, 0.45, 0.98),  # share of a day's change that shows only the day after
-    "subsoil_seen": Range(0.005, 0.1, 0.95),  # weight of the subsoil in the sensor's reading
-    "melt_mm": Range(0.5, 3.5, 15.0),  # a day and degree
+    "interception_mm": Parameter(
+        0.1, 3.0, 150.0, "mm", "capacity of plants and soil above the sensor's layer"
+    ),
+    "layer_mm": Parameter(8.0, 45.0, 500.0, "mm", "capacity of the layer, from its driest to its wettest"),
+    "subsoil_mm": Parameter(20.0, 150.0, 1200.0, "mm", "capacity of the subsoil"),
+    "field_capacity": Parameter(0.05, 0.55, 0.95, "1", "filling of the layer above which it drains"),
+    "drainage": Parameter(0.01, 1.0, 30.0, "1/d", "rate of drainage for each unit of filling above that"),
+    "stress": Parameter(0.02, 0.4, 2.0, "1", "filling at which the layer's evaporation is halved"),
+    "uptake": Parameter(0.02, 0.5, 3.0, "1", "share of the demand that the layer meets when it is wet"),
+    "rise": Parameter(0.0005, 0.02, 0.5, "1/d", "rate at which layer and subsoil even out"),
+    "leak": Parameter(0.0003, 0.005, 0.2, "1/d", "share of a full subsoil that is lost downwards"),
+    "interception_drying": Parameter(
+        0.05, 0.6, 3.0, "1", "share of PET that a full interception store meets"
+    ),
+    "crop_winter": Parameter(0.2, 1.0, 1.8, "1", "crop coefficient in January; July has 2 minus this"),
+    "crop_spring": Parameter(0.2, 1.0, 1.8, "1", "crop coefficient in April; October has 2 minus this"),
+    "delay": Parameter(0.02, 0.45, 0.98, "1", "share of a day's change that the sensor shows a day late"),
+    "subsoil_seen": Parameter(0.005, 0.1, 0.95, "1", "weight of the subsoil in the sensor's reading"),
+    "melt_mm": Parameter(0.5, 3.5, 15.0, "mm/(°C d)", "degree-day factor of snowmelt"),
 }
+STORES = ("snow_mm", "interception_store_mm", "layer_store_mm", "subsoil_store_mm")
+LOSSES = ("interception_loss_mm", "layer_et_mm", "subsoil_et_mm", "deep_drainage_mm", "overflow_mm")
+BUDGET = (*STORES, *LOSSES, "precip_mm", "snowmelt_mm", "throughfall_mm", "percolation_mm", "rise_mm")
 # The rows of the working table: the parameters in the order above, then the states.
-COVER_MM, LAYER_MM, SUBSOIL_MM, FIELD_CAPACITY, DRAINAGE, STRESS, UPTAKE, RISE = range(8)
-LEAK, COVER_DRYING, CROP_WINTER, CROP_SPRING, DELAY, SUBSOIL_SEEN, MELT_MM = range(8, 15)
-GUESS, SNOW, COVER, LAYER, SUBSOIL = range(15, 20)
+INTERCEPTION_MM, LAYER_MM, SUBSOIL_MM, FIELD_CAPACITY, DRAINAGE, STRESS, UPTAKE, RISE = range(8)
+LEAK, INTERCEPTION_DRYING, CROP_WINTER, CROP_SPRING, DELAY, SUBSOIL_SEEN, MELT_MM = range(8, 15)
+GUESS, SNOW, INTERCEPTED, LAYER, SUBSOIL = range(15, 20)
 LANES = 16  # parameter sets run side by side, which costs no more than one
 RAIN, RAIN_DOUBT, PET, PET_DOUBT, SNOW_SHARE, WARMTH, FROST, COSINE, SINE = range(9)  # rows of the forcing
 START_DOUBT = 0.2  # by how much the stores may be fuller or emptier on the first day
@@ -42,26 +57,43 @@ ZERO, HALF, ONE, TINY = np.float32(0), np.float32(0.5), np.float32(1), np.float3
 
 
 @kernel
-def run(forcing: Floats, parameters: Floats, guess: Floats) -> Floats:
+def _snow_step(snow_mm: Any, rain_mm: Any, snow_share: Any, most_melt_mm: Any) -> tuple[Any, Any]:
+    """The snowpack after a day, and its melt, by the degree-day method."""
+    snow = snow_mm + rain_mm * snow_share
+    melt = min(snow, most_melt_mm)
+    return snow - melt, melt
+
+
+@kernel
+def snowpack(rain_mm: Floats, snow_share: Floats, most_melt_mm: Floats) -> Floats:
+    """Each day's snow water equivalent in mm, by the same rule as in `run`."""
+    packs, snow = np.empty(len(rain_mm)), 0.0
+    for day, rain in enumerate(rain_mm):
+        packs[day] = snow = _snow_step(snow, rain, snow_share[day], most_melt_mm[day])[0]
+    return packs
+
+
+@kernel
+def run(forcing: Floats, parameters: Floats, guess: Floats, budget: Floats | None = None) -> Floats:
     """The wetness that the sensor sees, from 0 to 1, on (day, lane).
 
     `parameters` is (parameter, lane). `guess` says for each lane what to assume for the first day's
     state and for missing weather: -1 is dry, 0 usual, 1 wet. All in float32, so that the lanes fill
     one processor register. Stores are fillings from 0 to 1 and lose water implicitly, which is stable
-    for any parameters.
+    for any parameters. `budget`, on (day, BUDGET), is filled with the first lane's stores and fluxes.
     """
     x = np.empty((SUBSOIL + 1, LANES), np.float32)
     for lane in range(LANES):
         for row in range(GUESS):
             x[row, lane] = parameters[row, lane]
         x[GUESS, lane], x[SNOW, lane] = guess[lane], ZERO
-        x[COVER, lane] = x[LAYER, lane] = x[SUBSOIL, lane] = HALF
+        x[INTERCEPTED, lane] = x[LAYER, lane] = x[SUBSOIL, lane] = HALF
     days = forcing.shape[1]
     sensed = np.empty((days, LANES), np.float32)
     for step in range(-365 if days >= 365 else 0, days):  # the first year runs twice, to settle the stores
         day = step if step >= 0 else step + 365
         if step == 0:
-            for store in (COVER, LAYER, SUBSOIL):
+            for store in (INTERCEPTED, LAYER, SUBSOIL):
                 for lane in range(LANES):
                     x[store, lane] = min(max(x[store, lane] + START_DOUBT * guess[lane], TINY), ONE)
         rain_mm, rain_doubt = forcing[RAIN, day], forcing[RAIN_DOUBT, day]
@@ -75,15 +107,16 @@ def run(forcing: Floats, parameters: Floats, guess: Floats) -> Floats:
             demand = pet * max(crop, ZERO)
 
             # Snow melts by degree-days.
-            snow = x[SNOW, lane] + rain * snow_share
-            melt = min(snow, x[MELT_MM, lane] * warmth)
+            snow, melt = _snow_step(x[SNOW, lane], rain, snow_share, x[MELT_MM, lane] * warmth)
             water = rain * (ONE - snow_share) + melt
 
-            # The cover holds water back until it is full.
-            cover_mm, layer_mm, subsoil_mm = x[COVER_MM, lane], x[LAYER_MM, lane], x[SUBSOIL_MM, lane]
-            room = (ONE - x[COVER, lane]) * cover_mm
+            # Interception holds water back until its store is full.
+            capacity, layer_mm, subsoil_mm = x[INTERCEPTION_MM, lane], x[LAYER_MM, lane], x[SUBSOIL_MM, lane]
+            room = (ONE - x[INTERCEPTED, lane]) * capacity
             held = water * room / (np.sqrt(water * water + room * room) + TINY)
-            cover = (x[COVER, lane] * cover_mm + held) / (cover_mm + x[COVER_DRYING, lane] * pet)
+            intercepted = (x[INTERCEPTED, lane] * capacity + held) / (
+                capacity + x[INTERCEPTION_DRYING, lane] * pet
+            )
             water -= held
 
             # The layer takes less the wetter it is, drains unless frozen, and dries under stress.
@@ -96,15 +129,26 @@ def run(forcing: Floats, parameters: Floats, guess: Floats) -> Floats:
             stress = x[STRESS, lane]
             drying = x[UPTAKE, lane] * demand / layer_mm * layer / (layer * layer + stress * stress)
             risen = x[RISE, lane] * (subsoil - before) * subsoil
-            layer = (layer - drained) / (ONE + drying) + risen
+            dried = (layer - drained) / (ONE + drying)
+            layer = dried + risen
 
             # The subsoil gets the rest, and meets the deep roots' half of the demand.
             recharge = (inflow - taken + drained - risen) * (layer_mm / subsoil_mm)
-            losses = HALF * demand / subsoil_mm + x[LEAK, lane] * subsoil
-            subsoil = min(max(subsoil + recharge, TINY) / (ONE + losses), ONE)
+            leak = x[LEAK, lane] * subsoil
+            left = max(subsoil + recharge, TINY) / (ONE + (HALF * demand / subsoil_mm + leak))
+            subsoil, layer = min(left, ONE), min(max(layer, TINY), ONE)
 
-            layer = min(max(layer, TINY), ONE)
-            x[SNOW, lane], x[COVER, lane] = snow - melt, max(cover, TINY)
+            if budget is not None and lane == 0:
+                budget[day, :4] = snow, intercepted * capacity, layer * layer_mm, subsoil * subsoil_mm
+                budget[day, 4:7] = (
+                    intercepted * x[INTERCEPTION_DRYING, lane] * pet,
+                    dried * drying * layer_mm,
+                    left * HALF * demand,
+                )
+                overflow = (left - subsoil) * subsoil_mm + max(dried + risen - ONE, ZERO) * layer_mm
+                budget[day, 7:9] = left * leak * subsoil_mm, overflow
+                budget[day, 9:] = rain, melt, water, (inflow - taken + drained) * layer_mm, risen * layer_mm
+            x[SNOW, lane], x[INTERCEPTED, lane] = snow, max(intercepted, TINY)
             x[LAYER, lane], x[SUBSOIL, lane] = layer, subsoil
             seen = layer + x[DELAY, lane] * (before - layer)
             sensed[day, lane] = seen + x[SUBSOIL_SEEN, lane] * (subsoil - seen)

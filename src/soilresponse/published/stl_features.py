@@ -7,8 +7,10 @@ from soilresponse.physics.seasons import year_fraction
 from soilresponse.reasons import Doubt, Reason
 from soilresponse.records import Floats, Site
 
+# From the paper:
 CYCLE_DAYS = 180
 TREND_DAYS = 90
+# By judgement:
 LEAST_KNOWN = 0.8  # share of the trend's window that must have weather for its day to be scored
 SEASONS = 24  # half-months, whose means stand in for missing weather inside the decomposition
 

@@ -8,17 +8,15 @@ import numpy as np
 
 from soilresponse.compiled import side_by_side
 from soilresponse.errors import InputError, SiteDeclined
-from soilresponse.inspection.breaks import known_breaks, with_found
-from soilresponse.inspection.weather import weather_breaks
+from soilresponse.inspection.station import Inspection
 from soilresponse.metrics import nse
 from soilresponse.periods import PERIOD_MONTHS, Span, first_month, split
 from soilresponse.published.network import Layout, Network
 from soilresponse.published.stl_features import weather_features
-from soilresponse.reasons import Doubt, Reason
+from soilresponse.reasons import Doubt, Reason, Remark, State, sentences
 from soilresponse.records import Floats, Site
 from soilresponse.resilience.drought import cut_to_question, find_event
 from soilresponse.resilience.verdict import Assessment, PeriodBias, Question, Verdict
-from soilresponse.response.model import fit_response
 
 
 def judge(
@@ -55,26 +53,30 @@ def judge(
 
     drift = float(departure[since[-1]])
     amplitude = float(np.abs(departure[since[:-1]]).max()) if since.size > 1 else np.nan
-    limit = f"the threshold of {verdict.threshold:.2f} vol %"
+    limit = "the threshold of {threshold:.2f} vol %"
     if abs(drift) > verdict.threshold:
-        way = "drier" if drift > 0 else "wetter"
-        state, reason = (
-            "changed",
-            f"The record ends {abs(drift):.2f} vol % {way} than it began, beyond {limit}.",
+        state, text = (
+            State.CHANGED,
+            "The record ends {size:.2f} vol % {way} than it began, beyond " + limit + ".",
         )
     elif amplitude > verdict.threshold:
-        state, reason = (
-            "resilient",
-            f"The bias moved by {amplitude:.2f} vol %, then came back within {limit}.",
+        state, text = (
+            State.RESILIENT,
+            "The bias moved by {amplitude:.2f} vol %, then came back within " + limit + ".",
         )
     elif np.isfinite(amplitude):
-        state, reason = "stable", f"From the event on, the bias stays within {limit}."
+        state, text = State.STABLE, f"From the event on, the bias stays within {limit}."
     else:
-        state, reason = "inconclusive", f"The record ends within {limit}, but the event was not recorded."
+        state, text = State.INCONCLUSIVE, f"The record ends within {limit}, but the event was not recorded."
+    code, way = (
+        Doubt.EVENT_MISSED if state is State.INCONCLUSIVE else state,
+        "drier" if drift > 0 else "wetter",
+    )
+    reason = Reason(code, text, size=abs(drift), way=way, amplitude=amplitude, threshold=verdict.threshold)
     verdict = replace(
         verdict,
         state=state,
-        reason=reason,
+        reasons=(reason,),
         drift=drift,
         amplitude=amplitude,
         baseline_years=used.sum() * months / 12,
@@ -85,18 +87,20 @@ def judge(
 
 def _unless_explained(site: Site, verdict: Verdict, compared: Span) -> Verdict:
     """An alarm across a date that the user has named, or across a break in the weather, is not the soil's."""
-    if verdict.state in ("resilient", "changed"):
-        for date, kind, story in with_found(known_breaks(site), weather_breaks(site), "weather"):
-            if compared.start < date <= compared.end:
-                reason = f"The record has a break: {story} may be the cause. {verdict.reason}"
-                return replace(verdict, state="inconclusive", reason=reason, break_kind=kind, break_date=date)
+    for one in Inspection(site).other_breaks() if verdict.state in (State.RESILIENT, State.CHANGED) else ():
+        if compared.start < one.date <= compared.end:
+            first = Reason(Doubt.BREAK, "The record has a break: {story} may be the cause.", story=one.story)
+            verdict = replace(verdict, state=State.INCONCLUSIVE, reasons=(first, *verdict.reasons))
+            return replace(verdict, break_kind=one.cause, break_date=one.date)
     return verdict
 
 
+# From the paper:
 LAYOUT = Layout((12, 12, 6), normalise_after=2)
 CLASS_PERCENTILES = (30, 70)
 DRY, MODERATE, WET = 30, 20, 1  # the paper's codes
 THRESHOLD_SPREADS = 3
+# By judgement:
 LEAST_DAYS = 100  # with readings and weather, to learn from or to score
 LEAST_PERIODS = 3  # for a standard deviation
 LEAST_SCORED = 0.5  # share of a period's days; with fewer, its mean is that of one season
@@ -104,7 +108,7 @@ LONG_ENOUGH = 0.8  # of the longest record's years, for a site to be proposed
 LEAST_NSE = 0.5  # "satisfactory"; a site that ignores the weather is steady too, but teaches nothing
 
 
-class Outcome(NamedTuple):
+class Judged(NamedTuple):
     """The sites' assessments in the order given, and the reference; its name is empty if none could be."""
 
     assessments: list[Assessment]
@@ -162,7 +166,7 @@ def _candidate(one: _Prepared, question: Question, steadiness: Mapping[str, floa
     """How much a site's yearly bias, and its retention curve if any, move for its range of readings."""
     site = one.site
     try:
-        response = fit_response(site)
+        response = Inspection(site).response()
     except SiteDeclined:
         return None
     bias = period_bias(replace(site, theta=one.scored()), response.expected, question).bias
@@ -201,7 +205,7 @@ def _train(reference: _Prepared, seed: int) -> Network:
 
 
 def _prepare(site: Site, question: Question, done: dict[bytes, Floats]) -> _Prepared:
-    site = cut_to_question(site, question)
+    site = Inspection(site).of(cut_to_question(site, question)).site
     prepared = _Prepared(site, weather_features(site, done))
     scored = prepared.scored()
     if np.isfinite(scored).sum() < LEAST_DAYS:
@@ -223,7 +227,7 @@ def assess_all(
     period: str = "year",
     seed: int = 0,
     steadiness: Mapping[str, float] | None = None,
-) -> Outcome:
+) -> Judged:
     """Train at the reference, then judge each site by how its mean bias moves.
 
     `threshold` is in vol %; by default it is three standard deviations of the reference's bias.
@@ -240,28 +244,29 @@ def assess_all(
         try:
             prepared[site.name] = _prepare(site, question, done)
         except SiteDeclined as reason:
-            declined[site.name] = str(reason)
+            declined[site.name] = reason.reasons
 
     if reference is None:
         reference, why = _propose(prepared.values(), question, steadiness or {})
         if not reference:
-            unjudged = [Assessment(site, Verdict(reason=declined.get(site.name, why))) for site in sites]
-            return Outcome(unjudged, "", why)
+            none = (Reason(Doubt.FEW_READINGS, why),)
+            unjudged = [Assessment(site, Verdict(reasons=declined.get(site.name, none))) for site in sites]
+            return Judged(unjudged, "", why)
     elif reference in prepared:
         why = f"{reference} was given as the reference."
     else:
         names = ", ".join(list(prepared)[:10]) or "none"
-        fault = declined.get(reference, "No site has this name.")
+        fault = sentences(declined.get(reference, ())) or "No site has this name."
         raise InputError(f"--reference {reference}: {fault} Usable sites: {names}.")
 
-    teacher = prepared[reference]
-    network, limits = _train(teacher, seed), teacher.class_limits()
+    trained_on = prepared[reference]
+    network, limits = _train(trained_on, seed), trained_on.class_limits()
 
     def expected_at(one: _Prepared) -> Floats:
         return network.predict(one.inputs(one.class_limits() if own_classes else limits))[0, :, 0]
 
     if threshold is None:
-        bias = period_bias(teacher.site, expected_at(teacher), question, months).bias
+        bias = period_bias(trained_on.site, expected_at(trained_on), question, months).bias
         if np.isfinite(bias).sum() < LEAST_PERIODS:
             raise InputError(
                 f"The reference {reference} has under {LEAST_PERIODS} scored periods, too few for a "
@@ -271,13 +276,12 @@ def assess_all(
 
     def assess(given: Site) -> Assessment:
         if given.name in declined:
-            return Assessment(given, Verdict(reason=declined[given.name]))
+            return Assessment(given, Verdict(reasons=declined[given.name]))
         site = prepared[given.name].site
-        if site.theta_unit != teacher.site.theta_unit:
-            units = (
-                f"Its water content is in {site.theta_unit}, the reference's in {teacher.site.theta_unit}."
-            )
-            return Assessment(site, Verdict(reason=units))
+        if site.theta_unit != trained_on.site.theta_unit:
+            text = "Its water content is in {unit}, the reference's in {other}."
+            units = Reason(Doubt.UNIT, text, unit=site.theta_unit, other=trained_on.site.theta_unit)
+            return Assessment(site, Verdict(reasons=(units,)))
         expected = expected_at(prepared[site.name])
         periods = period_bias(site, expected, question, months)
         verdict = Verdict(nse=nse(site.theta, expected), threshold=threshold)
@@ -286,9 +290,10 @@ def assess_all(
             verdict = replace(verdict, event_start=event.start, event_end=event.end)
             verdict, periods = judge(site, verdict, periods, event, question.baseline, months)
         except SiteDeclined as reason:
-            verdict = replace(verdict, reason=str(reason))
+            verdict = replace(verdict, reasons=reason.reasons)
         if site.name == reference:
-            verdict = replace(verdict, reason=f"{verdict.reason} This is the reference, judged in sample.")
+            in_sample = Reason(Remark.OTHER, "This is the reference, judged in sample.")
+            verdict = replace(verdict, reasons=(*verdict.reasons, in_sample))
         return Assessment(site, verdict, periods, expected)
 
-    return Outcome([assess(site) for site in sites], reference, why)
+    return Judged([assess(site) for site in sites], reference, why)

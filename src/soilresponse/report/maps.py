@@ -12,7 +12,7 @@ from soilresponse.report import figures as fig
 from soilresponse.report.auv import KIND_COLOURS, satellites
 from soilresponse.report.page import Block, Chart, Facts, Heading, Note, Row, Table, render
 from soilresponse.report.resilience import TONES
-from soilresponse.resilience.discoveries import FALSE_DISCOVERY_RATE
+from soilresponse.resilience.verdict import FALSE_DISCOVERY_RATE
 from soilresponse.suction.band import NO_LIMIT_KPA
 
 NO_READING = "There is no usable water content here."
@@ -131,11 +131,11 @@ def _row(maps: xr.Dataset, *names: str, **words: str) -> Row:
 
 
 def reasons(maps: xr.Dataset) -> pd.DataFrame:
-    """The commonest kinds of reason: those that differ only in their numbers count as one."""
-    each = pd.Series(maps["reason"].to_numpy().ravel()).value_counts().drop("", errors="ignore")
-    rows = pd.DataFrame({"pixels": each.to_numpy(), "reason": each.index.astype(str)})
-    kinds = rows.groupby(rows["reason"].str.replace(r"[-+−]?\d[\d.-]*", "", regex=True), sort=False)
-    table = kinds.agg({"pixels": "sum", "reason": "first"})
+    """The commonest kinds of reason, each with one pixel's. Without a code, each text is a kind."""
+    texts = maps["reason"].to_numpy().ravel()
+    codes = maps["reason_code"].to_numpy().ravel() if "reason_code" in maps else texts
+    rows = pd.DataFrame({"kind": np.where(codes == "", texts, codes), "reason": texts})[texts != ""]
+    table = rows.groupby("kind", sort=False)["reason"].agg(pixels="size", reason="first")
     return table.sort_values("pixels", ascending=False, kind="stable").head(MOST_REASONS)
 
 
@@ -226,8 +226,7 @@ def warnings(maps: xr.Dataset) -> list[str]:
         )
     answers = [count for name, count in numbers.items() if name not in ("inconclusive", "with water content")]
     if not any(answers) and (why := [text for text in reasons(maps)["reason"] if text != NO_READING]):
-        commonest = why[0].split(" Measure ")[0]  # that advice is for stations
-        sentences.append(f"No pixel has an answer. The commonest reason: {commonest}")
+        sentences.append(f"No pixel has an answer. The commonest reason: {why[0]}")
     if numbers.get("with a prediction") == 0:
         sentences.append(
             "For a satellite product, fit a model to stations that measure suction at its depth and in its "

@@ -6,15 +6,13 @@ import numpy as np
 import pandas as pd
 
 from soilresponse.metrics import nse_rating
-from soilresponse.periods import Span
+from soilresponse.reasons import sentences
 from soilresponse.records import Site
 from soilresponse.report import resilience_figures as figures
 from soilresponse.report.page import P_VALUE, Block, Chart, Facts, Heading, Note, Row, Sites, Table, render
 from soilresponse.report.retention import years_figure
-from soilresponse.resilience.groups import group_table
 from soilresponse.resilience.verdict import STATES, Assessment, Verdict
 from soilresponse.retention.measures import Pairs
-from soilresponse.retention.shift import curve_shift
 
 TONES = {"stable": "good", "resilient": "info", "changed": "bad", "inconclusive": "plain", "mixed": "warn"}
 METHODS = {
@@ -41,6 +39,7 @@ TERMS = (
 def page(
     assessments: Sequence[Assessment],
     summary: pd.DataFrame,
+    groups: pd.DataFrame,
     *,
     method: str,
     notes: Sequence[str] = (),
@@ -57,7 +56,7 @@ def page(
         Heading("Sites"),
         Sites([a.site.name for a in assessments], lambda i: _site_panel(assessments[i], trained_on)),
         *_comparison(assessments),
-        *_groups(assessments),
+        *_groups(groups, figures.unit_of(assessments)),
         Heading("How to read this"),
         *TERMS,
     ]
@@ -94,7 +93,7 @@ def _network_table(summary: pd.DataFrame, unit: str) -> Table:
 
 def _site_panel(assessment: Assessment, reference: Site | None) -> Iterator[Block]:
     verdict = assessment.verdict
-    yield Note(verdict.reason, TONES[verdict.state], f"{verdict.state.capitalize()}.")
+    yield Note(sentences(verdict.reasons), TONES[verdict.state], f"{verdict.state.capitalize()}.")
     yield _facts(verdict, figures.unit_of([assessment]))
     if np.isfinite(assessment.site.theta).sum() > 1:
         caption = (
@@ -110,22 +109,11 @@ def _site_panel(assessment: Assessment, reference: Site | None) -> Iterator[Bloc
 
 def _retention(assessment: Assessment, reference: Site | None) -> Iterator[Block]:
     """Panel (c) of Figures 5 to 8: the curve before the event, at the largest bias and at the end."""
-    site, verdict, periods = assessment.site, assessment.verdict, assessment.periods
-    judged = assessment.judged or Span(*site.dates[[0, -1]])
-    departure = np.where(periods.end >= verdict.event_start, figures.departures(assessment), np.nan)
-    spans = None  # without a drift to explain: year by year
-    if np.isfinite(verdict.drift) and np.isfinite(departure).any():
-        last = min(periods.end[np.isfinite(departure)][-1], judged.end)
-        before = Span(judged.start, verdict.event_start - 1)
-        final = Span(last - 364, last)
-        name, later, bias = "Final year", final, verdict.drift if verdict.state == "changed" else np.nan
-        if verdict.state == "resilient":
-            peak = np.nanargmax(np.abs(departure))
-            name, bias, start = "Largest bias", departure[peak], periods.start[peak]
-            later = Span(start, min(max(periods.end[peak], start + 364), last))
-        spans = {"Before the event": before, name: later} | {"Final year": final}
-        sentence = curve_shift(Pairs.of(site), before, later).sentence(bias)
-        yield Note(sentence, "plain", f"{name} ({later}) against the years before the event.")
+    site, curve = assessment.site, assessment.curve
+    spans = curve.spans if curve else None  # without a drift to explain: year by year
+    if curve:
+        label = f"{curve.later} ({curve.spans[curve.later]}) against the years before the event."
+        yield Note(curve.shift.sentence(curve.bias), "plain", label)
     drawing = years_figure(site, spans, reference if reference and len(Pairs.of(reference)) else None)
     yield Chart(drawing, "Retention curve", "Each point is a day. A soil that holds less water moves left.")
 
@@ -154,8 +142,8 @@ def _comparison(assessments: Sequence[Assessment]) -> Iterator[Block]:
     yield Heading("Comparison")
     caption = "Whiskers are 95 % intervals, where the method has them. Click a point to see its site."
     yield Chart(figures.network_figure(assessments), "Drift of all sites", caption)
-    if courses := figures.course_figures(assessments):
-        yield Row([Chart(drawing, f"{state.capitalize()} sites") for state, drawing in courses.items()])
+    if drawings := figures.departure_figures(assessments):
+        yield Row([Chart(drawing, f"{state.capitalize()} sites") for state, drawing in drawings.items()])
         yield (
             "Each grey line is a site's bias, and the coloured one the most typical site's. "
             "The shading is one standard deviation around their mean."
@@ -163,8 +151,7 @@ def _comparison(assessments: Sequence[Assessment]) -> Iterator[Block]:
     yield Chart(figures.skill_figure(assessments), "How well the model follows each site")
 
 
-def _groups(assessments: Sequence[Assessment]) -> Iterator[Block]:
-    groups, unit = group_table(assessments), figures.unit_of(assessments)
+def _groups(groups: pd.DataFrame, unit: str) -> Iterator[Block]:
     if groups.empty:
         return
     columns = {name: name.capitalize() for name in groups} | {"grouping": "Grouped by", "state": "Verdict"}

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from soilresponse.records import Dates, Floats, percent_unit
+from soilresponse.records import Dates, percent_unit
 from soilresponse.report import figures as fig
-from soilresponse.resilience.drought import deficit
-from soilresponse.resilience.groups import labels
-from soilresponse.resilience.verdict import STATES, Assessment, PeriodBias
+from soilresponse.resilience.groups import departures_by_year, labels
+from soilresponse.resilience.verdict import STATES, Assessment
 
 COLOURS = dict(zip(STATES, (fig.GREEN, fig.BLUE, fig.RED, fig.GREY), strict=True))
 LOOKS = {state: (COLOURS[state], fig.SYMBOLS[n]) for n, state in enumerate(STATES)}
@@ -21,17 +20,6 @@ def unit_of(assessments: Sequence[Assessment]) -> str:
     return " or ".join(sorted({percent_unit(a.site.theta_unit) for a in assessments}))
 
 
-def departures(assessment: Assessment) -> Floats:
-    """Each period's bias minus the baseline's; NaN beyond a break, where it says nothing about the soil."""
-    periods = assessment.periods
-    judged = assessment.judged is None or assessment.judged.holds(_middles(periods))
-    return np.where(judged, periods.bias - periods.baseline, np.nan)
-
-
-def _middles(periods: PeriodBias) -> Dates:
-    return periods.start + (periods.end - periods.start) // 2
-
-
 def site_figure(assessment: Assessment) -> fig.Figure:
     """Observed and expected water content, the bias of each period, and the weather's 30-day deficit."""
     site, unit = assessment.site, unit_of([assessment])
@@ -41,7 +29,9 @@ def site_figure(assessment: Assessment) -> fig.Figure:
     panels = [fig.figure(series, y=f"Water content ({unit})", height=240)]
     if np.isfinite(assessment.periods.bias).any():
         panels.append(_bias_panel(assessment, unit))
-    weather = fig.line(site.dates, deficit(site).round(), "30-day deficit", fig.GREY, showlegend=False)
+    weather = fig.line(
+        site.dates, assessment.deficit_mm.round(), "30-day deficit", fig.GREY, showlegend=False
+    )
     read = site.dates[np.isfinite(site.theta)]
     axis = {"range": [str(read[0]), str(read[-1])]} if len(read) > 1 else {}  # without the model's spin-up
     panels.append(fig.figure([weather], y="PET − rain (mm)", marks=[fig.hline(0)], height=120, xaxis=axis))
@@ -51,7 +41,7 @@ def site_figure(assessment: Assessment) -> fig.Figure:
 def _marks(assessment: Assessment, read: Dates) -> list[fig.Mark]:
     """The event, the breaks, and a veil over the years that a break keeps out of the verdict."""
     site, verdict, judged = assessment.site, assessment.verdict, assessment.judged
-    dated = {verdict.break_date: BREAKS[verdict.break_kind]} if verdict.break_kind in BREAKS else {}
+    dated = {verdict.break_date: BREAKS[verdict.break_kind]} if verdict.break_kind else {}
     dated |= dict.fromkeys(site.replaced, "New sensor") | dict.fromkeys(site.managed, "Management")
     marks = []
     if judged:
@@ -66,7 +56,7 @@ def _bias_panel(assessment: Assessment, unit: str) -> fig.Figure:
     periods, marks = assessment.periods, []
     edges = np.ravel([periods.start, periods.end], "F")
     traces = fig.band(edges, periods.bias_low.repeat(2), periods.bias_high.repeat(2), "95 % band", fig.GREY)
-    traces.append(fig.line(_middles(periods), periods.bias, "Mean bias", fig.INK, mode="lines+markers"))
+    traces.append(fig.line(periods.middle, periods.bias, "Mean bias", fig.INK, mode="lines+markers"))
     if np.isfinite(periods.baseline):
         marks.append(fig.hline(periods.baseline, color=fig.GREEN, dash="solid"))
         limits = periods.baseline + np.array([-1, -1, np.nan, 1, 1]) * assessment.verdict.threshold
@@ -77,7 +67,7 @@ def _bias_panel(assessment: Assessment, unit: str) -> fig.Figure:
 
 
 def _verdicts(assessments: Sequence[Assessment]) -> pd.DataFrame:
-    return pd.DataFrame([{"site": a.site.name, **vars(a.verdict)} for a in assessments])
+    return pd.DataFrame([{"site": a.site.name, **a.verdict.row()} for a in assessments])
 
 
 def network_figure(assessments: Sequence[Assessment]) -> fig.Figure:
@@ -102,14 +92,12 @@ def skill_figure(assessments: Sequence[Assessment]) -> fig.Figure:
     return fig.figure(traces, x=along or "Verdict", y="NSE (–), 1 is perfect", xaxis=axis)
 
 
-def course_figures(assessments: Sequence[Assessment]) -> dict[str, fig.Figure]:
+def departure_figures(assessments: Sequence[Assessment]) -> dict[str, fig.Figure]:
     """Figure 10: for each state, its sites' bias through the years, their mean and their spread."""
-    judged = [a for a in assessments if a.verdict.state != "inconclusive" and a.periods.start.size]
-    courses = {a.site.name: _course(a) for a in judged}
-    events = {event for event, _ in courses.values()}
-    origin, x = (events.pop(), "Year") if len(events) == 1 else (0, "Years from the site's event")
-    table = pd.DataFrame({name: course for name, (_, course) in courses.items()}).sort_index()
-    years, reach = table.index.to_numpy(float) + origin, 1.05 * table.abs().max().max()
+    table, origin = departures_by_year(assessments)
+    judged = [a for a in assessments if a.site.name in table]
+    x = "Year" if origin else "Years from the site's event"
+    years, reach = table.index.to_numpy(), 1.05 * table.abs().max().max()
     y, axis, drawings = f"Bias − baseline ({unit_of(judged)})", {"range": [-reach, reach]}, {}
     for state, color in COLOURS.items():
         own = table[[a.site.name for a in judged if a.verdict.state == state]]
@@ -128,11 +116,3 @@ def course_figures(assessments: Sequence[Assessment]) -> dict[str, fig.Figure]:
             traces, x=x, y=y, marks=[fig.vline(origin, "Event")], yaxis=axis, height=300
         )
     return drawings
-
-
-def _course(assessment: Assessment) -> tuple[float, pd.Series]:
-    """The year in which the event's period begins, and the departure from the baseline by years since."""
-    periods = assessment.periods
-    years = 1970 + periods.start.astype("datetime64[M]").astype(int) / 12
-    event = years[max(int(np.searchsorted(periods.start, assessment.verdict.event_start, "right")) - 1, 0)]
-    return event, pd.Series(departures(assessment), (years - event).round(3)).dropna()

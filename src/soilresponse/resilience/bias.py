@@ -11,6 +11,7 @@ from soilresponse.records import YEAR_DAYS, Bools, Floats, Ints, Site
 from soilresponse.response.model import Response
 
 QUARTER = 0.25  # years
+# By judgement:
 FEWEST_SHARE = 0.15  # a quarter with under this share of the usual number of days is left out
 WEIGHT_POWER = 1.1  # errors that last for weeks vary more with the season than daily ones do
 QUICK_YEARS = 0.25  # the model's own errors fade over a season

@@ -1,26 +1,25 @@
 """The default method: each site against its own past, from weather alone."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from soilresponse.errors import SiteDeclined
-from soilresponse.inspection.breaks import Stretch, known_breaks, stretch_around, with_found
-from soilresponse.inspection.shifts import level_shifts
-from soilresponse.inspection.weather import weather_breaks
+from soilresponse.inspection.breaks import Break, Stretch, joined
+from soilresponse.inspection.station import Inspection
 from soilresponse.periods import Span, first_month
-from soilresponse.reasons import Doubt, Reason
-from soilresponse.records import YEAR_DAYS, Bools, Floats, Site
+from soilresponse.reasons import Doubt, Reason, State
+from soilresponse.records import Bools, Floats, Site
 from soilresponse.resilience import describe
 from soilresponse.resilience.bias import QUARTER, Quarters, in_years
 from soilresponse.resilience.drought import BASELINE_YEARS, cut_to_question, dryness, find_event, severity
-from soilresponse.resilience.evidence import Z95, Evidence, courses, weigh
-from soilresponse.resilience.states import LEAST_CHANGE, Context, decide, explained
+from soilresponse.resilience.evidence import Z95, Evidence, shapes, weigh
+from soilresponse.resilience.states import LEAST_CHANGE, Context, decide, explained, on_breaks
 from soilresponse.resilience.verdict import Assessment, PeriodBias, Question, Verdict
-from soilresponse.response.model import Response, fit_response
+from soilresponse.response.model import Response
 
+# By judgement:
 LEAST_NSE = 0.3  # below it the model misses so much weather that a drought could pass for a shift
 LEAST_QUARTERS = 5  # in the baseline
 YEARS_AFTER = 0.7  # of readings after the event: less is not yet "after"
@@ -29,23 +28,27 @@ WATCHED_YEARS = 2  # after the event, in which a shift that passes would show
 STUB_DAYS = 120  # a year that loses no more than this to a break still counts
 WELL_OUTSIDE = 1.3  # times a year's 95 % band, which makes about 99 %
 NEAR_EVENT_DAYS = 180  # on either side, a true shift makes any chance jump look lasting
+DROUGHT_ODDS = 1.0  # so there a step needs this much more in log odds
 
 
-def assess(site: Site, question: Question, *, min_change: float | None = None) -> Assessment:
+def assess(inspection: Inspection, question: Question, *, min_change: float | None = None) -> Assessment:
     """One site's verdict. `min_change` is the least shift that counts, in vol %."""
     found: dict[str, Any] = {}  # the verdict's columns so far: a declined site keeps them
-    response, periods, judged = None, PeriodBias(), None
+    site, response, periods, judged = inspection.site, None, PeriodBias(), None
+    stretch, doubted = None, list[Break]()
     try:
-        site = cut_to_question(site, question)
-        response = fit_response(site)
+        inspection = inspection.of(cut_to_question(site, question))
+        site = inspection.site
+        response = inspection.response()
         found["nse"] = response.nse
         event = find_event(site, question)
         dry = dryness(site)
         found |= {"event_start": event.start, "event_end": event.end, **severity(site, event, dry)}
-        stretch, response = _unbroken(site, event, response)
+        stretch, doubted = _unbroken(inspection, event)
+        response = inspection.response(stretch.span)
         found["nse"] = response.nse
-        for bound in stretch.breaks[:1]:
-            found |= {"break_kind": bound.kind, "break_date": bound.date}
+        if bound := stretch.closed_by or stretch.opened_by:
+            found |= {"break_kind": bound.cause, "break_date": bound.date}
             judged = stretch.span
 
         month = first_month(question.year_start, site.lat)
@@ -58,12 +61,13 @@ def assess(site: Site, question: Question, *, min_change: float | None = None) -
         _require_enough(quarters.time[used], before[used], event, stretch, response.nse)
 
         tested, before = quarters.only(used), before[used]
-        evidence = weigh(tested, before, courses(tested.time, event, searched=question.event is None))
+        evidence = weigh(tested, before, shapes(tested.time, event, searched=question.event is None))
         periods = describe.with_band(periods, evidence)
         found |= describe.prior_trend(evidence, before)
         verdict = _judged(Verdict(**found), site, response, stretch, evidence, periods, min_change)
-    except SiteDeclined as reason:
-        verdict = Verdict(reason=str(reason), **found)
+    except SiteDeclined as declined:
+        verdict = Verdict(reasons=declined.reasons, **found)
+    verdict = replace(verdict, reasons=(*verdict.reasons, *on_breaks(stretch, doubted, verdict.reasons[0])))
     return Assessment(site, verdict, periods, response.expected if response else np.empty(0), judged)
 
 
@@ -107,37 +111,22 @@ def _judged(
         gain=describe.gain(site, response, days, event),
     )
     outcome = decide(verdict, context)
-    if outcome in ("changed", "resilient"):
-        timing, course = describe.timing(evidence, event, passing=outcome == "resilient")
-        where = describe.shift_range(site, response, days, time, course)
+    if outcome in (State.CHANGED, State.RESILIENT):
+        timing, shape = describe.timing(evidence, event, passing=outcome is State.RESILIENT)
+        where = describe.shift_range(site, response, days, time, shape)
         verdict = replace(verdict, **timing, shift_range=where)
-    return explained(verdict, outcome, context, stretch, site.theta_unit)
+    return explained(verdict, outcome, context, site.theta_unit)
 
 
-def _unbroken(site: Site, event: Span, response: Response) -> tuple[Stretch, Response]:
-    """The stretch without a break around the event, and the model fitted to it alone.
-
-    Other breaks come first, since a model that spans one would show steps that are not the sensor's.
-    """
-    readings = Span(*site.dates[np.isfinite(site.theta)][[0, -1]])
-    breaks = with_found(known_breaks(site), weather_breaks(site), "weather")
-    wide = stretch_around(event, readings, breaks)
-    if wide.span != readings:
-        response = _refitted(site, wide.span, response)
-    expected = np.where(response.scored & wide.span.holds(site.dates), response.expected, np.nan)
-    drought = Span(event.start - NEAR_EVENT_DAYS, event.end + NEAR_EVENT_DAYS).holds(site.dates)
-    breaks = with_found(breaks, level_shifts(site, expected, drought), "sensor")
-    stretch = stretch_around(event, readings, breaks)
-    return stretch, response if stretch.span == wide.span else _refitted(site, stretch.span, response)
-
-
-def _refitted(site: Site, span: Span, whole: Response) -> Response:
-    """The model of a stretch, or that of the whole record where the stretch is too short to be judged."""
-    inside = span.holds(site.dates)
-    if inside.sum() > BASELINE_YEARS * YEAR_DAYS:
-        with suppress(SiteDeclined):
-            return fit_response(site, learn_from=inside)
-    return whole
+def _unbroken(inspection: Inspection, event: Span) -> tuple[Stretch, list[Break]]:
+    """The stretch without a break around the event, and the steps near it that may be the soil's own."""
+    drought = Span(event.start - NEAR_EVENT_DAYS, event.end + NEAR_EVENT_DAYS)
+    steps = inspection.sensor_steps()
+    plain = [
+        one for one in steps if one.log_odds > DROUGHT_ODDS or not drought.start <= one.date <= drought.end
+    ]
+    stretch = Stretch.around(event.start, inspection.readings, joined(inspection.other_breaks(), plain))
+    return stretch, [one for one in steps if one not in plain]
 
 
 def _baseline(time: Floats, event: Span, stretch: Span, asked: Span | None) -> tuple[Bools, Bools]:
@@ -157,7 +146,7 @@ def _require_enough(time: Floats, before: Bools, event: Span, stretch: Stretch, 
     opened, closed = stretch.opened_by, stretch.closed_by
     years = _years(time[before])
     if years < BASELINE_YEARS - BASELINE_SLACK or before.sum() < LEAST_QUARTERS:
-        since = f"between {opened.story} and" if opened else "before"
+        since = Reason(Doubt.BREAK, "between {story} and", story=opened.story) if opened else "before"
         raise SiteDeclined(
             Reason(
                 Doubt.NO_BASELINE,

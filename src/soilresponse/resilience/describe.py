@@ -14,6 +14,7 @@ from soilresponse.resilience.evidence import Z95, Evidence
 from soilresponse.resilience.verdict import PeriodBias
 from soilresponse.response.model import Response
 
+# By judgement:
 FULL_YEAR = 0.4  # a year is scored with this share of the usual days, in all but one of the usual quarters
 RISES = (
     (0.2, 0.35),
@@ -65,18 +66,18 @@ def prior_trend(evidence: Evidence, baseline: Bools) -> dict[str, Any]:
 
 
 def timing(evidence: Evidence, event: Span, *, passing: bool) -> tuple[dict[str, Any], Floats]:
-    """When a lasting or `passing` shift began and ended, and its course over the quarters.
+    """When a lasting or `passing` shift began and ended, and its shape over the quarters.
 
     Onsets are tried throughout the record; those that fit the event get half of the prior.
     """
-    quarters, courses = evidence.quarters, evidence.courses
-    weights = evidence.weights * (np.isfinite(courses.life) == passing)
+    quarters, tried = evidence.quarters, evidence.shapes
+    weights = evidence.weights * (np.isfinite(tried.life) == passing)
     time, (rise, share) = quarters.time, np.array(RISES).T
     months = np.arange(time[0], time[-1] - 0.5, 1 / 12)
     months = months[
         (np.abs(months - in_years(event.start)) < NEAR_YEARS) | (np.arange(len(months)) % 12 == 0)
     ]
-    remaining = courses.remaining(time)[:, np.argmax(weights)]
+    remaining = tried.remaining(time)[:, np.argmax(weights)]
     shapes = ((time - months[:, None, None]) / rise[:, None]).clip(0, 1) * remaining  # (month, rise, quarter)
     inverse = np.linalg.inv(evidence.covariance)
     inverse -= np.outer(inverse.sum(axis=0), inverse.sum(axis=0)) / inverse.sum()  # the level is free
@@ -88,7 +89,7 @@ def timing(evidence: Evidence, event: Span, *, passing: bool) -> tuple[dict[str,
     )
     fitting = chance[fits].sum() / chance.sum()
     month = np.argmax(chance.sum(axis=1) * (fits == (fitting > 0.5)))
-    back = np.average((courses.onset + courses.life)[weights > 0], weights=weights[weights > 0])
+    back = np.average((tried.onset + tried.life)[weights > 0], weights=weights[weights > 0])
     return {
         "onset": as_date(months[month]),
         "onset_fits_event": "yes" if fitting > SURE else "no" if fitting < 1 - SURE else "unclear",
@@ -96,10 +97,10 @@ def timing(evidence: Evidence, event: Span, *, passing: bool) -> tuple[dict[str,
     }, shapes[month, np.argmax(chance[month])]
 
 
-def shift_range(site: Site, response: Response, days: Bools, time: Floats, course: Floats) -> str:
-    """Whether a shift with this `course` shows on the wettest third of days, the driest, or throughout."""
+def shift_range(site: Site, response: Response, days: Bools, time: Floats, shape: Floats) -> str:
+    """Whether a shift with this `shape` shows on the wettest third of days, the driest, or throughout."""
     expected, bias = response.expected[days], response.expected[days] - site.theta[days]
-    shift = np.interp(in_years(site.dates[0]) + np.flatnonzero(days) / YEAR_DAYS, time, course)
+    shift = np.interp(in_years(site.dates[0]) + np.flatnonzero(days) / YEAR_DAYS, time, shape)
     driest, wettest = np.quantile(expected, [1 / 3, 2 / 3])
     wet, dry = (_slope(shift[side], bias[side]) for side in (expected >= wettest, expected <= driest))
     return "wet" if wet > 2 * dry else "dry" if dry > 2 * wet else "whole"

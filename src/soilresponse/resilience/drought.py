@@ -8,33 +8,21 @@ import numpy as np
 from soilresponse.errors import SiteDeclined
 from soilresponse.periods import Span, first_month, split
 from soilresponse.physics.seasons import year_fraction
+from soilresponse.physics.stores import climatic_deficit
 from soilresponse.reasons import Doubt, Reason
 from soilresponse.records import YEAR_DAYS, Floats, Site
 from soilresponse.resilience.verdict import Question
 
-MONTH_DAYS = 30  # the window of the paper's Figure 1
+# By judgement:
 DROUGHT_DAYS = 180  # long enough to empty a root zone; one dry month is not yet a drought
-LEAST_KNOWN = 0.9  # share of a window's days that must have weather
 BASELINE_YEARS = 2  # fewer cannot show how much the bias moves by itself
 ROOMY_BASELINE_YEARS = 3  # a search prefers droughts that leave this much before them
 YEARS_AFTER = 3  # and this much after them, for the soil to recover in
-SPIN_UP_DAYS = 730
-
-
-def deficit(site: Site, days: int = MONTH_DAYS) -> Floats:
-    """PET minus rain in mm over the preceding days; NaN where over a tenth of them lack weather."""
-    daily = site.pet_mm - site.precip_mm
-    known = np.isfinite(daily)
-    total, count = (
-        np.concatenate([np.zeros(days), np.cumsum(x)]) for x in (np.where(known, daily, 0), known)
-    )
-    total, count = total[days:] - total[:-days], count[days:] - count[:-days]
-    return np.where(count >= LEAST_KNOWN * days, total * days / np.maximum(count, 1), np.nan)
 
 
 def dryness(site: Site) -> Floats:
     """The half-year's deficit in standard deviations above what is usual for that day of the year."""
-    total = deficit(site, DROUGHT_DAYS)
+    total = climatic_deficit(site, DROUGHT_DAYS)
     known = np.isfinite(total)
     if known.sum() < 2 * YEAR_DAYS:
         return np.full(len(total), np.nan)
@@ -45,7 +33,7 @@ def dryness(site: Site) -> Floats:
 
 
 def cut_to_question(site: Site, question: Question) -> Site:
-    """The site without readings that the question excludes, and without weather far from the rest."""
+    """The site without readings that the question excludes."""
     unwanted, first = np.zeros(len(site.dates), bool), site.dates[np.flatnonzero(np.isfinite(site.theta))[:1]]
     for installed in (*first, *site.replaced) if first.size else ():
         day = int((installed - site.dates[0]).astype(int))
@@ -55,15 +43,14 @@ def cut_to_question(site: Site, question: Question) -> Site:
     if question.end is not None:
         unwanted |= site.dates > question.end
     theta = np.where(unwanted, np.nan, site.theta)
-    read = np.flatnonzero(np.isfinite(theta))
-    if not read.size:
+    if np.isnan(theta).all():
         raise SiteDeclined(
             Reason(
                 Doubt.NO_READINGS,
                 "The period has no usable water content; `soilresponse check` shows what was flagged.",
             )
         )
-    return replace(site, theta=theta).cut(slice(max(read[0] - SPIN_UP_DAYS, 0), read[-1] + 1))
+    return replace(site, theta=theta)
 
 
 def find_event(site: Site, question: Question) -> Span:
@@ -97,6 +84,8 @@ def severity(site: Site, event: Span, dry: Floats) -> dict[str, Any]:
     """The event's largest 30-day deficit, and the peak of `dryness` in the half-years centred on it."""
     later = Span(event.start + DROUGHT_DAYS // 2, event.end + DROUGHT_DAYS // 2)
     return {
-        "event_deficit_mm": float(np.fmax.reduce(deficit(site)[event.holds(site.dates)], initial=np.nan)),
+        "event_deficit_mm": float(
+            np.fmax.reduce(climatic_deficit(site)[event.holds(site.dates)], initial=np.nan)
+        ),
         "event_severity": float(np.fmax.reduce(dry[later.holds(site.dates)], initial=np.nan)),
     }

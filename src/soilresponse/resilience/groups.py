@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from soilresponse.reasons import State
 from soilresponse.resilience.verdict import STATES, Assessment, Verdict
 
 COLUMNS = ("grouping", "group", "state", "sites", *STATES, "drift", "amplitude", "threshold")
@@ -41,7 +42,7 @@ def judge_group(verdicts: Sequence[Verdict]) -> dict[str, Any]:
     stay out of the means, where a replaced sensor would pass for drift.
     """
     counts = {state: sum(verdict.state == state for verdict in verdicts) for state in STATES}
-    judged = [(v.drift, v.amplitude, v.threshold) for v in verdicts if v.state != "inconclusive"]
+    judged = [(v.drift, v.amplitude, v.threshold) for v in verdicts if v.state is not State.INCONCLUSIVE]
     sizes = np.ma.masked_invalid(np.abs(judged or [(np.nan, np.nan, np.nan)]))
     drift, amplitude, threshold = sizes.mean(axis=0).filled(np.nan)
     if 2 * len(judged) <= len(verdicts):
@@ -52,3 +53,20 @@ def judge_group(verdicts: Sequence[Verdict]) -> dict[str, Any]:
         state = next((s for s in ("changed", "resilient") if 2 * counts[s] > len(judged)), "mixed")
     means = {"drift": drift, "amplitude": amplitude, "threshold": threshold}
     return {"state": state, "sites": len(verdicts)} | counts | means
+
+
+def departures_by_year(assessments: Sequence[Assessment]) -> tuple[pd.DataFrame, float]:
+    """The paper's Figure 10: each judged site's departures by year, and the year of their common event.
+
+    Where the sites' events differ, that year is 0 and the rows count the years since each site's own.
+    """
+    events, columns = set(), {}
+    for one in (
+        one for one in assessments if one.verdict.state is not State.INCONCLUSIVE and one.periods.start.size
+    ):
+        years = 1970 + one.periods.start.astype("datetime64[M]").astype(int) / 12
+        event = years[max(int(np.searchsorted(one.periods.start, one.verdict.event_start, "right")) - 1, 0)]
+        columns[one.site.name] = pd.Series(one.departures, (years - event).round(3)).dropna()
+        events.add(event)
+    table, origin = pd.DataFrame(columns).sort_index(), events.pop() if len(events) == 1 else 0
+    return table.set_axis(table.index.to_numpy(float) + origin), origin

@@ -1,13 +1,18 @@
 """What is asked of a resilience method, and what it answers for one site."""
 
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from soilresponse.periods import Span
+from soilresponse.physics.stores import climatic_deficit
+from soilresponse.reasons import Cause, Reason, State, sentences
 from soilresponse.records import NO_DATE, Dates, Floats, Site
+from soilresponse.retention.shift import CurveShift
 
-STATES = ("stable", "resilient", "changed", "inconclusive")
+STATES = tuple(state.value for state in State)
+FALSE_DISCOVERY_RATE = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +30,7 @@ class Question:
 class Verdict:
     """One row of `summary.csv`. Bias is expected minus observed in vol %, so positive means drier."""
 
-    state: str = "inconclusive"
+    state: State = State.INCONCLUSIVE
     drift: float = np.nan
     drift_low: float = np.nan
     drift_high: float = np.nan
@@ -33,7 +38,7 @@ class Verdict:
     p_value: float = np.nan
     detection_limit: float = np.nan
     nse: float = np.nan
-    reason: str = ""
+    reasons: tuple[Reason, ...] = ()  # the first has the gist
     threshold: float = np.nan  # the least shift that counts, vol %
     event_start: np.datetime64 = NO_DATE
     event_end: np.datetime64 = NO_DATE
@@ -46,8 +51,30 @@ class Verdict:
     prior_trend_p: float = np.nan
     recovery_years: float = np.nan
     shift_range: str = ""  # wet, dry, whole, or empty without a shift
-    break_kind: str = ""  # sensor, weather or management
+    break_kind: Cause | None = None
     break_date: np.datetime64 = NO_DATE
+
+    def row(self, *, pixel: bool = False) -> dict[str, Any]:
+        """The columns, with outcomes in words."""
+        words = {"state": self.state.value, "reasons": sentences(self.reasons, pixel=pixel)}
+        words["break_kind"] = str(self.break_kind or "")
+        return {"reason" if key == "reasons" else key: value for key, value in (vars(self) | words).items()}
+
+
+def false_discovery_q(p_values: Floats) -> Floats:
+    """Benjamini-Hochberg q-values: of the sites with q below 0.05, one in twenty is expected to be false.
+
+    Sites without a p-value do not count as tests.
+
+    >>> false_discovery_q(np.array([0.01, np.nan, 0.04])).tolist()
+    [0.02, nan, 0.04]
+    """
+    q, tested = np.array(p_values, float), np.isfinite(p_values)
+    if tested.sum() > 1:
+        from scipy.stats import false_discovery_control
+
+        q[tested] = false_discovery_control(q[tested])
+    return q
 
 
 def _none() -> Floats:
@@ -66,6 +93,19 @@ class PeriodBias:
     bias_high: Floats = field(default_factory=_none)
     baseline: float = np.nan  # the bias that drift and amplitude are measured from
 
+    @property
+    def middle(self) -> Dates:
+        return self.start + (self.end - self.start) // 2
+
+
+class CurveComparison(NamedTuple):
+    """The retention curve before the event, against that of a later period."""
+
+    spans: dict[str, Span]  # by name
+    later: str  # the name of the period that is compared
+    shift: CurveShift
+    bias: float  # of that period in vol %, if the verdict rests on it; else NaN
+
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
@@ -76,3 +116,15 @@ class Assessment:
     periods: PeriodBias = field(default_factory=PeriodBias)
     expected: Floats = field(default_factory=_none)  # water content on the site's days; empty without a fit
     judged: Span | None = None  # the days that the verdict rests on, where a break bounds them
+    curve: CurveComparison | None = None  # where the site has suction
+
+    @property
+    def departures(self) -> Floats:
+        """Each period's bias less the baseline's; NaN beyond a break, where it says nothing of the soil."""
+        judged = self.judged is None or self.judged.holds(self.periods.middle)
+        return np.where(judged, self.periods.bias - self.periods.baseline, np.nan)
+
+    @property
+    def deficit_mm(self) -> Floats:
+        """PET minus rain over the 30 days up to each day, as in the paper's Figure 1."""
+        return climatic_deficit(self.site)

@@ -13,13 +13,15 @@ from soilresponse.records import Floats, Ints
 
 COUNT = len(balance.PARAMETERS)
 CUBIC = slice(COUNT, COUNT + 3)  # columns of the design; the readings come last
+
+# By judgement, on the search scale below; none has a unit.
 PRIOR = 0.004  # pull of each parameter towards its usual value, against the log of the mean square error
 CONVERGED = 0.01  # a step that lowers the error by less than this share, or promises to, is the last
 MOST_STEPS = 14
 NUDGE = 0.02  # for slopes by finite differences
 
 # Parameters are searched on a scale where 0 is the usual value and the limits lie at infinity.
-_LOW, _USUAL, _HIGH = np.log(np.array(list(balance.PARAMETERS.values()))).T[:, :, None]
+_LOW, _USUAL, _HIGH = np.log([parameter[:3] for parameter in balance.PARAMETERS.values()]).T[:, :, None]
 _ODDS = (_HIGH - _USUAL) / (_USUAL - _LOW)
 _NUDGES = NUDGE * np.eye(COUNT, balance.LANES, 1)  # lane 0 is the point itself
 _STARTS = np.random.default_rng(0).uniform(-1.5, 1.5, (COUNT, balance.LANES)) * (np.arange(balance.LANES) > 0)
@@ -29,9 +31,13 @@ _NO_GUESS = np.zeros(balance.LANES, np.float32)
 _GUESSES = np.array([0, -1, 1, *[0] * (balance.LANES - 3)], np.float32)
 
 
+def parameters_at(points: Floats) -> Floats:
+    """The parameters in their units, for points of the search scale on (parameter, lane)."""
+    return np.exp(_LOW + (_HIGH - _LOW) / (1 + _ODDS * np.exp(-points))).astype(np.float32)
+
+
 def _run(forcing: Floats, points: Floats, guess: Floats = _NO_GUESS) -> Floats:
-    parameters = np.exp(_LOW + (_HIGH - _LOW) / (1 + _ODDS * np.exp(-points)))
-    return balance.run(forcing, parameters.astype(np.float32), guess)
+    return balance.run(forcing, parameters_at(points), guess, None)
 
 
 def _solve(matrix: Floats, target: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Water content in gaps and on days ahead: the model's, joined to the nearest readings.
 
-The model's error is taken as a sum of parts that fade over days, months and years. A Kalman smoother
+The model's error is taken as a sum of parts that decay over days, months and years. A Kalman smoother
 carries each part into a gap from both sides, and says how much is left unknown.
 """
 
@@ -13,9 +13,10 @@ from soilresponse.compiled import kernel
 from soilresponse.errors import SiteDeclined
 from soilresponse.reasons import Doubt, Reason
 from soilresponse.records import YEAR_DAYS, Floats, Ints, Site
-from soilresponse.response.model import Response, fit_response
+from soilresponse.response.model import Response
 
-FADING_DAYS = np.array([6.0, 45.0, 900.0, 900.0])  # weather, plants, the sensor's level and its gain
+# By judgement, for a band that holds at real stations:
+MEMORY_DAYS = np.array([6.0, 45.0, 900.0, 900.0])  # weather, plants, the sensor's level and its gain
 LAGS = np.array([1, 2, 3, 4, 6, 9, 14, 21, 30, 45, 70, 110, 180, 270, 365, 550, 730, 1100])  # days
 LEAST_SHARES = np.array([0.1, 0.1, 0.15])  # of the error's variance, however smooth a short record looks
 GAIN_SHARE = 0.25  # the gain wanders with this share of the level's variance
@@ -35,7 +36,7 @@ class Filled:
     high: Floats
     source: Ints  # in SOURCES
     nse: float = np.nan
-    reason: str = ""  # why the model declined, so that there are the readings only
+    reasons: tuple[Reason, ...] = ()  # why the model declined, so that there are the readings only
 
 
 @kernel
@@ -45,17 +46,17 @@ def _smooth(errors: Floats, loads: Floats, kept: Floats, variances: Floats, nois
     A day's error is `loads` times the parts, and the share `kept` of each part survives the night before.
     """
     days, parts = loads.shape
-    state, cover = np.zeros(parts), np.diag(variances)
+    state, covariance = np.zeros(parts), np.diag(variances)
     gains, answer = np.zeros((days, parts)), np.zeros((2, days))
     for day in range(days):
         for i in range(parts):
             state[i] *= kept[day, i]
             for j in range(parts):
-                cover[i, j] *= kept[day, i] * kept[day, j]
-            cover[i, i] += variances[i] * (1 - kept[day, i] ** 2)
+                covariance[i, j] *= kept[day, i] * kept[day, j]
+            covariance[i, i] += variances[i] * (1 - kept[day, i] ** 2)
         for i in range(parts):
             for j in range(parts):
-                gains[day, i] += cover[i, j] * loads[day, j]
+                gains[day, i] += covariance[i, j] * loads[day, j]
             answer[0, day] += loads[day, i] * state[i]
             answer[1, day] += loads[day, i] * gains[day, i]
         if not np.isnan(errors[day]):
@@ -63,16 +64,16 @@ def _smooth(errors: Floats, loads: Floats, kept: Floats, variances: Floats, nois
                 share = gains[day, i] / (answer[1, day] + noise)
                 state[i] += share * (errors[day] - answer[0, day])
                 for j in range(parts):
-                    cover[i, j] -= share * gains[day, j]
+                    covariance[i, j] -= share * gains[day, j]
 
-    pull, firmness, shared = np.zeros(parts), np.zeros((parts, parts)), np.zeros(parts)
+    score, precision, shared = np.zeros(parts), np.zeros((parts, parts)), np.zeros(parts)
     for day in range(days - 1, -1, -1):
         gain, load, moved, narrowed = gains[day], loads[day], 0.0, 0.0
         for i in range(parts):
             shared[i] = 0.0
             for j in range(parts):
-                shared[i] += firmness[i, j] * gain[j]
-            moved += gain[i] * pull[i]
+                shared[i] += precision[i, j] * gain[j]
+            moved += gain[i] * score[i]
             narrowed += gain[i] * shared[i]
         if np.isnan(errors[day]):
             answer[0, day] += moved
@@ -80,24 +81,24 @@ def _smooth(errors: Floats, loads: Floats, kept: Floats, variances: Floats, nois
         else:
             total = answer[1, day] + noise
             for i in range(parts):
-                pull[i] += load[i] * (errors[day] - answer[0, day] - moved) / total
+                score[i] += load[i] * (errors[day] - answer[0, day] - moved) / total
                 for j in range(parts):
                     both = load[i] * load[j] * (1 + narrowed / total)
-                    firmness[i, j] += (both - load[i] * shared[j] - shared[i] * load[j]) / total
+                    precision[i, j] += (both - load[i] * shared[j] - shared[i] * load[j]) / total
         for i in range(parts):
-            pull[i] *= kept[day, i]
+            score[i] *= kept[day, i]
             for j in range(parts):
-                firmness[i, j] *= kept[day, i] * kept[day, j]
+                precision[i, j] *= kept[day, i] * kept[day, j]
     return answer
 
 
 def _error_parts(errors: Floats) -> tuple[Floats, float]:
-    """The variance of each fading part, and of the noise in single readings, from the errors' variogram."""
+    """The variance of each autoregressive part and of the readings' noise, from the errors' variogram."""
     total = float(np.nanvar(errors)) + 1e-10
     steps = [errors[lag:] - errors[:-lag] for lag in LAGS]
     pairs = np.array([np.isfinite(step).sum() for step in steps])
     seen = np.array([np.nansum(step**2) / 2 for step in steps]) / pairs.clip(1) + 1e-3 * total
-    curves = np.column_stack([1 - np.exp(-LAGS[:, None] / FADING_DAYS[:3]), np.ones(len(LAGS))])
+    curves = np.column_stack([1 - np.exp(-LAGS[:, None] / MEMORY_DAYS[:3]), np.ones(len(LAGS))])
     weight = np.sqrt(pairs / (pairs.max() + 1)) / seen
     *parts, noise = nnls(curves * weight[:, None], seen * weight)[0]
     weather, plants, level = np.maximum(parts, LEAST_SHARES * max(total - noise, 0.2 * total))
@@ -112,7 +113,7 @@ def _carried_error(site: Site, response: Response) -> tuple[Floats, Floats]:
     variances[2] += seen.var() * OTHER_YEARS / max(years, 1)
     wetness = (response.expected - seen.mean()) / (seen.std() + 1e-6)
     loads = np.column_stack([response.spread, response.spread, np.ones(len(errors)), wetness])
-    kept = np.tile(np.exp(-1 / FADING_DAYS), (len(errors), 1))
+    kept = np.tile(np.exp(-1 / MEMORY_DAYS), (len(errors), 1))
     kept[np.isin(site.dates, np.array(site.replaced, "datetime64[D]")), 2:] = (
         0  # a new sensor has a new level
     )
@@ -120,12 +121,11 @@ def _carried_error(site: Site, response: Response) -> tuple[Floats, Floats]:
     return correction, variance.clip(0) + noise
 
 
-def fill_site(site: Site) -> Filled:
+def fill_site(site: Site, response: Response) -> Filled:
     """The readings where there are any, and the model's water content on every other day with weather.
 
     A gap draws on readings on both sides of it, so later readings can change it.
     """
-    response = fit_response(site)
     read, day = np.isfinite(site.theta), np.arange(len(site.dates))
     first, last = day[read][[0, -1]]
     if last - first < LEAST_DAYS:
@@ -141,7 +141,7 @@ def fill_site(site: Site) -> Filled:
     # In a season that the readings never covered, the model may be off by as much as they vary.
     fortnight = (day % YEAR_DAYS // 14.05).astype(int)
     unseen_season = np.bincount(fortnight, response.scored)[fortnight] == 0
-    variance += site.theta[read].var() * unseen_season * (1 - np.exp(-np.abs(day - last) / FADING_DAYS[1]))
+    variance += site.theta[read].var() * unseen_season * (1 - np.exp(-np.abs(day - last) / MEMORY_DAYS[1]))
     optimism = 1 + UNSEEN * YEAR_DAYS / (last - first)
     reach = np.sqrt((Z90 * optimism) ** 2 * variance + (response.doubt / 2) ** 2)
 

@@ -6,32 +6,20 @@ import numpy as np
 
 from soilresponse.compiled import kernel
 from soilresponse.errors import SiteDeclined
-from soilresponse.inspection.shifts import suspect_days
 from soilresponse.physics import water_balance as balance
-from soilresponse.physics.seasons import year_fraction
+from soilresponse.physics.seasons import harmonics, usual_in_gaps, year_fraction
 from soilresponse.physics.stores import exponential_mean
 from soilresponse.reasons import Doubt, Reason
 from soilresponse.records import Bools, Floats, Ints, Site
-from soilresponse.response.calibration import calibrate, centre_years, wetness
+from soilresponse.response.calibration import calibrate, centre_years, parameters_at, wetness
 
+# The forcing, by judgement:
 ALL_RAIN_C, ALL_SNOW_C = 1.5, -2.5  # daily mean air temperatures; a mix falls between them
 MELT_C = -0.5  # a day with this mean has some hours of thaw
 FROST_DAYS, FROZEN_C = 5.0, -4.0  # the topsoil is frozen once the air has averaged this over such a time
-WET_GUESS_MM, WET_GUESS_MEANS = (
-    5.0,
-    4.0,
-)  # rain that a missing day may hide: the larger of 5 mm and 4 mean days
+WET_GUESS_MM = 5.0  # rain that a missing day may hide
+WET_GUESS_MEANS = 4.0  # or this many mean days' rain, if that is more
 PET_DOUBT = 0.4  # share by which a missing day's PET may differ from the month's usual
-
-
-def _usual_in_gaps(values: Floats, month: Ints) -> Floats:
-    known = np.isfinite(values)
-    if known.all():
-        return values
-    days = np.bincount(month, known, 12)
-    total = np.bincount(month, np.where(known, values, 0), 12)
-    usual = np.where(days > 0, total / days.clip(1), total.sum() / days.sum())
-    return np.where(known, values, usual[month])
 
 
 def forcing_of(site: Site) -> Floats:
@@ -53,20 +41,22 @@ def forcing_of(site: Site) -> Floats:
     season = year_fraction(site.dates).astype(np.float32)
     month = (season * 12).astype(int).clip(0, 11)
     rows = np.zeros((balance.SINE + 1, len(season)), np.float32)
-    rows[balance.RAIN] = _usual_in_gaps(site.precip_mm, month)
+    rows[balance.RAIN] = usual_in_gaps(site.precip_mm, month)
     rows[balance.RAIN_DOUBT] = np.isnan(site.precip_mm)
     rows[balance.RAIN_DOUBT] *= max(WET_GUESS_MM, WET_GUESS_MEANS * rows[balance.RAIN].mean())
-    rows[balance.PET] = np.maximum(_usual_in_gaps(site.pet_mm, month), 0)
+    rows[balance.PET] = np.maximum(usual_in_gaps(site.pet_mm, month), 0)
     rows[balance.PET_DOUBT] = np.isnan(site.pet_mm) * rows[balance.PET] * np.float32(PET_DOUBT)
-    rows[balance.COSINE], rows[balance.SINE] = np.cos(2 * np.pi * season), np.sin(2 * np.pi * season)
+    rows[balance.COSINE], rows[balance.SINE] = harmonics(season)
     if np.isfinite(site.tair_c).any():
-        air = _usual_in_gaps(site.tair_c, month).astype(np.float32)
+        air = usual_in_gaps(site.tair_c, month).astype(np.float32)
         rows[balance.SNOW_SHARE] = ((ALL_RAIN_C - air) / (ALL_RAIN_C - ALL_SNOW_C)).clip(0, 1)
         rows[balance.WARMTH] = np.maximum(air - MELT_C, 0)
         rows[balance.FROST] = (exponential_mean(air, FROST_DAYS) / FROZEN_C).clip(0, 1)
     return rows
 
 
+NO_STEPS = np.empty(0, int)
+# The fit, by judgement:
 YEAR = 365  # days for each free offset
 LEAST_READINGS = 60  # about twice the read-out's terms
 SEARCH_READINGS = 120  # a year. Neighbouring days say much the same, so the search skips the rest
@@ -90,6 +80,13 @@ class Response:
     doubt: Floats  # how far missing weather and the unknown start could move `expected`
     spread: Floats  # the usual error at that season and wetness, as a share of its average
     nse: float  # on the scored days, apart from each year's mean
+    parameters: Floats  # of the water balance, in the order of its PARAMETERS
+
+    def budget(self, site: Site) -> dict[str, Floats]:
+        """The daily stores and fluxes in mm of the site that was fitted, by the names in BUDGET."""
+        table, lanes = np.empty((len(site.dates), len(balance.BUDGET))), balance.LANES
+        balance.run(forcing_of(site), self.parameters[:, None].repeat(lanes, 1), np.zeros(lanes, "f4"), table)
+        return dict(zip(balance.BUDGET, table.T, strict=True))
 
 
 @kernel
@@ -148,8 +145,11 @@ def _spread(z: Floats, forcing: Floats, days: Ints, errors: Floats) -> Floats:
     return np.maximum(weights.astype(np.float32) @ terms, LEAST_SPREAD)
 
 
-def fit_response(site: Site, learn_from: Bools | None = None) -> Response:
-    """Fit the water balance and its read-out to the site's readings, or to those on the days `learn_from`."""
+def fit_response(site: Site, steps: Ints = NO_STEPS, learn_from: Bools | None = None) -> Response:
+    """Fit the water balance and its read-out to the site's readings, or to those on the days `learn_from`.
+
+    Each year has a free offset, and so has the time from each day number in `steps`.
+    """
     read = np.isfinite(site.theta)
     if not read.any():
         raise SiteDeclined(Reason(Doubt.NO_READINGS, "The site has no usable water content readings."))
@@ -162,9 +162,10 @@ def fit_response(site: Site, learn_from: Bools | None = None) -> Response:
         raise SiteDeclined(
             Reason(Doubt.CONSTANT, "The water content never varies, so the sensor is probably not working.")
         )
-    steps, years = suspect_days(site), max((days[-1] - days[0]) / YEAR, 4)
+    years = max((days[-1] - days[0]) / YEAR, 4)
     days = days[:: max(round(len(days) / (SEARCH_READINGS * years)), 1)].copy()
-    wet, doubt = wetness(forcing, calibrate(forcing, days, site.theta[days], _year_edges(days, steps)))
+    point = calibrate(forcing, days, site.theta[days], _year_edges(days, steps))
+    wet, doubt = wetness(forcing, point)
 
     days = _enough(learning & (doubt < UNKNOWABLE))
     edges, usual, scale = _year_edges(days, steps), wet[days].mean(), wet[days].std() + np.float32(1e-4)
@@ -188,4 +189,5 @@ def fit_response(site: Site, learn_from: Bools | None = None) -> Response:
         doubt=doubt * swing,
         spread=_spread(z, forcing, days, errors),
         nse=float(1 - errors @ errors / (readings @ readings + 1e-12)),
+        parameters=parameters_at(point[:, None])[:, 0],
     )
