@@ -21,8 +21,10 @@ from soilresponse.demo.simulate import random_network, simulate
 from soilresponse.demo.weather import CLIMATES, make_weather
 from soilresponse.inspection.flags import clean
 from soilresponse.metrics import nse
+from soilresponse.reasons import sentences
 from soilresponse.records import to_sites
-from soilresponse.suction.default import FIRST_STRETCH_DAYS, Default
+from soilresponse.suction.default import FIRST_STRETCH_DAYS
+from soilresponse.suction.learning import learn
 from soilresponse.trafficability.outcome import assess
 from soilresponse.trafficability.rules import SOURCES
 
@@ -78,15 +80,13 @@ def pieces(site, length, first=0):
 
 def from_others(sites, start=None):
     sound = [clean(site) for site in sites]
-    return [
-        Default.fit(sound[:i] + sound[i + 1 :], start=start).for_new_sites_only() for i in range(len(sites))
-    ]
+    return [learn(sound[:i] + sound[i + 1 :], start=start).for_new_sites_only() for i in range(len(sites))]
 
 
 def known(networks):
     for name, split in [*SPLITS.items(), *OTHER_SPLITS]:
         sites, log = networks[name], name != "solothurn"
-        model = Default.fit([before(site, split) for site in sites])
+        model = learn([before(site, split) for site in sites])
         yield (
             f"{name} from {split}{', log' * log}",
             scores([days(model, s, position(s, split)) for s in sites], log),
@@ -118,14 +118,14 @@ def few(networks):
             kept = np.isin(np.arange(len(earlier.dates)), rng.permutation(read)[:count])
             spots = replace(earlier, suction_kpa=np.where(kept, earlier.suction_kpa, np.nan))
             for found, model in zip(tables.values(), (None, start), strict=True):
-                found.append(days(Default.fit([spots], start=model), site, position(site, split)))
+                found.append(days(learn([spots], start=model), site, position(site, split)))
         for how, found in tables.items():
             yield f"{count} readings{' on dry days' * (least_kpa > 0)}, {how}", scores(found)
 
 
 def ahead(networks):
     sites, split, tables = networks["solothurn"], SPLITS["solothurn"], []
-    model = Default.fit([before(site, split) for site in sites])
+    model = learn([before(site, split) for site in sites])
     for site in sites:
         for day in range(position(site, split), len(site.dates) - 14, 30):
             cut = site.cut(slice(day + 14))
@@ -159,7 +159,7 @@ def faults(networks):
     """Faults of the probe that nobody declared, begun on various days."""
     for name in ("solothurn", "pfynwald"):
         sites, split, tables = networks[name], SPLITS[name], defaultdict(list)
-        model = Default.fit([before(site, split) for site in sites])
+        model = learn([before(site, split) for site in sites])
         for site in sites:
             day = np.arange(len(site.dates))
             for first in day[position(site, split) : -100 : 120]:
@@ -177,7 +177,7 @@ def faults(networks):
 
 
 def domain(networks):
-    models = {name: Default.fit(list(map(clean, networks[name]))).for_new_sites_only() for name in SPLITS}
+    models = {name: learn(list(map(clean, networks[name]))).for_new_sites_only() for name in SPLITS}
     for name, model in models.items():
         for other in sorted(SPLITS.keys() - {name}):
             yield f"{name} to {other}", scores([days(model, site) for site in networks[other]])
@@ -193,14 +193,16 @@ def domain(networks):
             truths = [simulate(soil, weather, soil, "stable", depth_cm=depth_cm) for soil in SOILS]
             sites = [replace(t.site, suction_kpa=t.suction_kpa, depth_cm=np.nan) for t in truths]
             yield f"simulated {climate}, {depth_cm} cm", scores([days(model, site) for site in sites])
-    reasons = [assess(clean(site, causal=True), model, ahead=False).reason for site in networks["uscrn"]]
+    reasons = [
+        sentences(assess(clean(site, causal=True), model, ahead=False).reasons) for site in networks["uscrn"]
+    ]
     kinds = pd.Series(reasons).str.extract("(no answer|widened)")[0].fillna("answered")
     print("uscrn:", kinds.value_counts().to_dict())
 
 
 def pretraining(networks):
     soils = random_network(40, years=5, seed=1, state="stable", suction="tensiometer", depth_cm=20)
-    model, sites = Default.fit([soil.site for soil in soils]).for_new_sites_only(), networks["solothurn"]
+    model, sites = learn([soil.site for soil in soils]).for_new_sites_only(), networks["solothurn"]
     for name in SPLITS:
         yield f"simulated soils alone to {name}", scores([days(model, site) for site in networks[name]])
     tables = [days(m, site) for m, site in zip(from_others(sites, model), sites, strict=True)]

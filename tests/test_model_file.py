@@ -2,6 +2,7 @@ import io
 import json
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,12 @@ from hypothesis import strategies as st
 import soilresponse as sr
 from soilresponse.demo.simulate import simulate
 from soilresponse.demo.weather import make_weather
-from soilresponse.io.model_file import BUNDLED, HEADER, METHODS
+from soilresponse.io.model_file import BUNDLED, HEADER, METHODS, save_model
 from soilresponse.records import to_records
 
 FIXTURES = Path(__file__).parent / "fixtures"
 VERSION_1 = FIXTURES / "suction-model-v1.npz"  # fitted to simulated soils
+VERSION_2 = FIXTURES / "suction-model-v2.npz"  # the same model
 
 
 @pytest.fixture(scope="module")
@@ -50,11 +52,14 @@ def test_a_second_fit_gives_the_same_file_which_predicts_the_same(records, tmp_p
     pd.testing.assert_frame_equal(before, after, check_exact=True)
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_a_file_of_version_1_predicts_what_it_did(method):
+@pytest.mark.parametrize(
+    ("method", "file"),
+    [("default", VERSION_1), ("default", VERSION_2)]
+    + [(method, FIXTURES / f"suction-model-v1-{method}.npz") for method in METHODS if method != "default"],
+)
+def test_a_file_of_any_version_predicts_what_it_did(method, file):
     table = pd.read_csv(FIXTURES / "suction-model-v1.csv")  # simulated: one site that it knows, and a new one
     given = table[["site", "date", "theta", "precip_mm", "pet_mm"]]
-    file = VERSION_1 if method == "default" else FIXTURES / f"suction-model-v1-{method}.npz"
     daily = given.assign(date=pd.to_datetime(given["date"])).merge(
         sr.SuctionModel.load(file).predict(given, check=False).daily, "left"
     )
@@ -66,13 +71,37 @@ def test_a_file_of_version_1_predicts_what_it_did(method):
         np.testing.assert_allclose(daily[["low_kpa", "high_kpa"]], table[["low_kpa", "high_kpa"]], atol=0.01)
 
 
+def saved_as(path, header, arrays):
+    save_model(path, "default", SimpleNamespace(stored=lambda: (header, arrays)), {})
+    return sr.SuctionModel.load(path).fitted
+
+
+def test_coefficients_are_matched_by_name(tmp_path):
+    header, arrays = sr.SuctionModel.load(VERSION_2).fitted.stored()
+    named = [name for name in arrays if name.endswith(("coefficients", ".adapted", ".own"))]
+    # In reverse, and without the first predictor.
+    fewer = {kind: names[:0:-1] for kind, names in header["predictors"].items()}
+    turned = arrays | {name: arrays[name][:0:-1] for name in named}
+    found = saved_as(tmp_path / "turned.npz", header | {"predictors": fewer}, turned).stored()[1]
+    assert len(named) > 2
+    for name in named:
+        np.testing.assert_equal(found[name], [0, *arrays[name][1:]])
+
+
+def test_an_unknown_predictor_is_named(tmp_path):
+    header, arrays = sr.SuctionModel.bundled().fitted.stored()
+    names = {"shared": [*header["predictors"]["shared"][:-1], "snow depth"]}
+    with pytest.raises(sr.InputError, match=r"snow depth.*fit the model again"):
+        saved_as(tmp_path / "other.npz", header | {"predictors": names}, arrays)
+
+
 def test_the_bundled_model_is_small():
     assert BUNDLED.stat().st_size < 2_000_000
 
 
 def test_a_newer_file_says_so(tmp_path):
     with pytest.raises(sr.InputError, match=r"9\.0.*Upgrade"):
-        sr.SuctionModel.load(rewritten(tmp_path / "new.npz", {"format_version": 2, "written_by": "9.0"}))
+        sr.SuctionModel.load(rewritten(tmp_path / "new.npz", {"format_version": 3, "written_by": "9.0"}))
 
 
 @pytest.mark.parametrize("array", [np.zeros(3), np.array([{"an": "object"}])])

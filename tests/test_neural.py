@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from soilresponse.published import training
-from soilresponse.published.network import Layout, Network
+from soilresponse.published.network import Architecture, Ensemble
 from soilresponse.published.training import LEARNING_RATE, PATIENCE, train
 
-LAYOUT = Layout((16, 16, 8), normalise_after=2)
+LAYOUT = Architecture((16, 16, 8), normalise_after=2)
 NOISE = 0.1
 
 
@@ -101,10 +101,10 @@ def test_a_missing_input_gives_no_answer_and_cannot_be_learnt_from(trained):
 
 def test_a_stored_network_predicts_the_same_and_a_damaged_one_is_refused(table, trained):
     header, arrays = trained.network.stored("a_")
-    again = Network.restored(header, arrays, "a_")
+    again = Ensemble.restored(header, arrays, "a_")
     np.testing.assert_array_equal(again.predict(table[0]), trained.network.predict(table[0]))
     with pytest.raises(ValueError):
-        Network.restored(header, arrays | {"a_w2": arrays["a_w2"][:, 1:]}, "a_")
+        Ensemble.restored(header, arrays | {"a_w2": arrays["a_w2"][:, 1:]}, "a_")
 
 
 def test_predicting_loads_no_jax():

@@ -16,13 +16,12 @@ from soilresponse.demo.weather import make_weather
 from soilresponse.errors import InputError, SiteDeclined
 from soilresponse.metrics import nse
 from soilresponse.physics.curves import VanGenuchten
-from soilresponse.published import appendix_a, evaluation
+from soilresponse.published import appendix_a, evaluation, training
 from soilresponse.published.aunn_dnn import AunnDnn
 from soilresponse.published.autoencoder import Autoencoder, distances_km, type_boundaries, windows
 from soilresponse.published.dnn import SiteNetworks, daily_inputs
 from soilresponse.records import Site, to_records, to_sites
-from soilresponse.suction.curve import Curves
-from soilresponse.suction.method import Fingerprint, Prediction
+from soilresponse.suction.method import Curves, Fingerprint, Prediction
 
 START = np.datetime64("2020-01-01")
 OFFSETS = {"a": 0.0, "b": 0.01, "c": 0.06, "d": 0.12, "e": 0.13}
@@ -51,7 +50,7 @@ def pooled(sites):
 
 def saved(model):
     header, arrays = model.stored()
-    return type(model).restored(json.loads(json.dumps(header, allow_nan=False)), arrays)
+    return type(model).restored(json.loads(json.dumps(header, allow_nan=False, default=vars)), arrays)
 
 
 def test_the_seven_inputs_against_pandas(sites):
@@ -129,18 +128,31 @@ def test_a_variational_autoencoder_agrees_and_has_a_spread_of_its_own(sites, poo
     assert variational.describe(one_year).auv_spread > 0.05 > pooled.autoencoder.describe(one_year).auv_spread
 
 
+def test_a_collapsed_variational_member_does_not_widen_the_spread(sites, monkeypatch):
+    train = training.train
+
+    def collapsed(*args, **options):
+        run = train(*args, **options)
+        for name in ("w3", "b3"):  # the first member's code is then the prior, whatever the input
+            run.network.weights[name][0] *= 1e-3
+        return run
+
+    monkeypatch.setattr(training, "train", collapsed)
+    assert Autoencoder.fit(sites, variational=True).describe(sites[2]).auv_spread < 1.5
+
+
 def test_one_site_of_each_type_predicts_the_others(sites, pooled):
     assert [OFFSETS[name] // 0.05 for name in pooled.trained_on] == [0, 1, 2]
     for site in sites:
         prediction = saved(pooled).predict(site)
-        assert nse(site.suction_kpa, prediction.suction_kpa) > 0.6 and not prediction.note
+        assert nse(site.suction_kpa, prediction.suction_kpa) > 0.6 and not prediction.reasons
         assert len(prediction.runs_kpa) == 3
         np.testing.assert_array_equal(prediction.suction_kpa, pooled.predict(site).suction_kpa)
         np.testing.assert_allclose(prediction.suction_kpa, prediction.runs_kpa.mean(axis=0), rtol=1e-6)
 
 
 def test_a_value_outside_the_training_range_is_named(sites, pooled):
-    assert "outside" in pooled.predict(replace(sites[0], theta=sites[0].theta - 0.1)).note
+    assert "outside" in str(*pooled.predict(replace(sites[0], theta=sites[0].theta - 0.1)).reasons)
     assert pooled.value(sites[0].cut(slice(-30, None))) == pooled.values["a"]
 
 

@@ -12,6 +12,7 @@ import soilresponse as sr
 from soilresponse.errors import SiteDeclined
 from soilresponse.periods import parse_span
 from soilresponse.physics.curves import VanGenuchten, fit_van_genuchten
+from soilresponse.reasons import sentences
 from soilresponse.records import Site, to_records
 from soilresponse.retention.describe import describe
 from soilresponse.retention.envelope import Exponential, envelope, linear_model
@@ -183,7 +184,7 @@ def test_command(command, tmp_path):
 
 def test_water_that_rises_with_suction_is_no_curve():
     found = describe(replace(soil(), theta=0.6 - soil().theta))
-    assert (found.curves, "rises with suction" in found.reason) == ((), True)
+    assert (found.curves, "rises with suction" in sentences(found.reasons)) == ((), True)
 
 
 def test_a_known_replacement_is_not_a_moved_curve():

@@ -13,10 +13,11 @@ import soilresponse as sr
 from soilresponse.demo.simulate import simulate
 from soilresponse.demo.weather import make_weather
 from soilresponse.metrics import nse
+from soilresponse.reasons import sentences
 from soilresponse.records import to_records, to_sites
 from soilresponse.suction import band
 from soilresponse.suction.features import features
-from soilresponse.suction.regression import Sample, Sensor, regress
+from soilresponse.suction.regression import Sample, SensorRange, regress
 from soilresponse.trafficability.rules import Machine
 
 LEARNT_DAYS = 1096
@@ -68,7 +69,7 @@ def test_the_regression_finds_known_coefficients_through_a_saturating_sensor():
 
 
 def test_the_band_follows_errors_that_grow_with_suction():
-    rng, sensor = np.random.default_rng(0), Sensor(1, 1e4)
+    rng, sensor = np.random.default_rng(0), SensorRange(1, 1e4)
     predicted, drying = rng.uniform(30, 900, 20_000), rng.random(20_000) < 0.5
     observed = predicted * np.exp(rng.normal(0, 0.1 + predicted / 3000))
     table = band.calibrate(predicted[::2], observed[::2], np.ones(10_000), drying[::2], 0.05, sensor)
@@ -136,18 +137,18 @@ def test_the_order_of_sites_changes_nothing(model, sites):
         np.testing.assert_array_equal(one, other)
 
 
-def test_a_namesake_is_a_new_site(model, sites):
+def test_another_sensor_of_the_same_name_is_a_new_site(model, sites):
     found = outcome(model, replace(sites[5], name="plot0"))
     np.testing.assert_array_equal(
         found.prediction.suction_kpa, outcome(model, sites[5]).prediction.suction_kpa
     )
-    assert "taken as new" in found.reason
+    assert "taken as new" in sentences(found.reasons)
 
 
-def test_a_namesake_that_cannot_be_told_apart_clears_no_more_than_a_new_site(model, sites):
+def test_a_sensor_known_by_name_alone_clears_no_more_than_a_new_site(model, sites):
     later = replace(sites[0], theta=sites[0].theta - 0.04, lat=np.nan).cut(slice(LEARNT_DAYS, None))
     same, new = (outcome(model, replace(later, name=name)) for name in ("plot0", "other"))
-    assert "taken as new" not in same.reason and same.traffic.cleared.any()
+    assert "taken as new" not in sentences(same.reasons) and same.traffic.cleared.any()
     assert not (same.prediction.low_kpa > new.prediction.low_kpa).any()
 
 
@@ -183,17 +184,19 @@ def test_a_probe_that_comes_back_from_a_gap_too_dry_clears_no_wet_soil(model, si
         scores(model, s.cut(slice(day + 200)), day)[2] for s in (swapped, replace(swapped, replaced=()))
     )
     assert told < 0.03 and untold < 0.03
-    assert "moved or replaced" in outcome(model, replace(swapped, replaced=()).cut(slice(day + 5))).reason
+    assert "moved or replaced" in sentences(
+        outcome(model, replace(swapped, replaced=()).cut(slice(day + 5))).reasons
+    )
     before, after = (outcome(model, s).prediction.suction_kpa[: day - 3] for s in (site, swapped))
     np.testing.assert_allclose(before, after)
 
 
 def test_the_band_says_nothing_in_the_first_stretch_or_without_weather(model, sites):
     short = outcome(model, sites[5].cut(slice(200, 225)))
-    assert np.nanmax(short.prediction.low_kpa) == 0 and "30 days" in short.reason
+    assert np.nanmax(short.prediction.low_kpa) == 0 and "30 days" in sentences(short.reasons)
     rain = np.where(np.arange(len(sites[0].dates)) < 500, sites[0].precip_mm, np.nan)
     blind = outcome(model, replace(sites[0], precip_mm=rain))
-    assert np.nanmax(blind.prediction.low_kpa[520:]) == 0 and "missing" in blind.reason
+    assert np.nanmax(blind.prediction.low_kpa[520:]) == 0 and "missing" in sentences(blind.reasons)
 
 
 @pytest.mark.parametrize(
@@ -202,7 +205,8 @@ def test_the_band_says_nothing_in_the_first_stretch_or_without_weather(model, si
 )
 def test_the_bundled_model_declines_what_it_does_not_know(change, word):
     found = outcome(sr.SuctionModel.bundled(), soil("far", **{"depth_cm": 20} | change))
-    assert word in found.reason and "Measure suction" in found.reason
+    assert word in sentences(found.reasons) and "Measure suction" in sentences(found.reasons)
+    assert "Measure suction" not in sentences(found.reasons, pixel=True)
     assert (
         np.isnan(found.prediction.suction_kpa[-365:]).all()
         and not np.nanmax(found.prediction.low_kpa, initial=0) >= 10

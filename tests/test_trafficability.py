@@ -6,13 +6,14 @@ from hypothesis import strategies as st
 from soilresponse.errors import InputError
 from soilresponse.records import Site
 from soilresponse.suction.method import Prediction
-from soilresponse.trafficability.outcome import Outcome, by_station
+from soilresponse.trafficability.outcome import SuctionOutcome, by_station
 from soilresponse.trafficability.rules import (
     CLASSES,
     OBSTACLES,
     PERMITS,
     SOURCES,
     Machine,
+    Obstacle,
     Rules,
     judge,
     weigh,
@@ -29,7 +30,7 @@ def judged(readings=None, low=None, kpa=None, machine=None, rules=None, name="fi
     site = Site.of(name, START + np.arange(count), suction_kpa=readings, **given)
     prediction = Prediction(low + 10 if kpa is None else np.array(kpa, float), low, low + 30)
     evidence = weigh(site, prediction)
-    return Outcome(site, prediction, evidence, judge(evidence, machine, rules or Rules()))
+    return SuctionOutcome(site, prediction, evidence, judge(evidence, machine, rules or Rules()))
 
 
 def words(names, positions):
@@ -115,8 +116,8 @@ def test_pressure_in_bar_is_converted():
 def test_a_limit_beyond_the_sensors_range_is_reported_as_that():
     heavy = Machine(60, 1.5)
     for readings, word in (([*WET_START, 80], "beyond"), ([400, 500, 600, 80], "too wet")):
-        assert word in judged(readings, machine=heavy).on(START + 3).obstacle
-    assert judged([*WET_START, 60], machine=Machine(60, 1)).on(START + 3).obstacle == "too wet"
+        assert word in judged(readings, machine=heavy).on(START + 3).obstacle.code
+    assert judged([*WET_START, 60], machine=Machine(60, 1)).on(START + 3).obstacle.code is Obstacle.TOO_WET
 
 
 @pytest.mark.parametrize(
@@ -139,7 +140,7 @@ def test_the_answer_is_for_that_very_day():
     assert (waiting.may_drive, waiting.cleared_from, waiting.cleared_until) == (False, START + 4, START + 5)
     assert outcome.on(START + 7).may_drive
     late = outcome.on(START + 8)
-    assert not late.may_drive and np.isnat(late.cleared_from) and "dry on 2024-05-08" in late.obstacle
+    assert not late.may_drive and np.isnat(late.cleared_from) and "dry on 2024-05-08" in str(late.obstacle)
     assert not outcome.on(START - 1).may_drive
 
 
@@ -166,3 +167,9 @@ def test_a_heavier_machine_is_never_cleared_sooner(low, weight, factor, clay):
 def test_impossible_settings_are_refused(make):
     with pytest.raises(InputError):
         make()
+
+
+def test_the_positions_that_grid_stores_hold_stay():
+    assert SOURCES[:5] == ("none", "measured", "modelled", "forecast", "carried over")
+    assert CLASSES[:5] == ("unknown", "wet", "very moist", "moist", "dry")
+    assert (PERMITS[4], Obstacle.TOO_WET.position, Obstacle.TOO_STONY.position) == ("any vehicle", 4, 14)

@@ -10,7 +10,17 @@ from soilresponse.api.result import Result
 from soilresponse.errors import InputError
 from soilresponse.inspection.flags import clean
 from soilresponse.io.output import Run
-from soilresponse.published.autoencoder import WITHIN_KM, Autoencoder, Pair, compare, product_of
+from soilresponse.published.autoencoder import (
+    WITHIN_KM,
+    Autoencoder,
+    Description,
+    Pair,
+    agreement,
+    compare,
+    correlation,
+    product_of,
+)
+from soilresponse.reasons import sentences
 from soilresponse.records import Site, to_sites
 from soilresponse.report import auv as report
 from soilresponse.report.figures import to_plotly
@@ -27,6 +37,9 @@ class AutoencoderValues(Result):
     comparison: pd.DataFrame
     autoencoder: Autoencoder
     sites: list[Site]
+    agreement: pd.DataFrame  # of each product with the stations
+    correlation: float  # of the value with mean water content
+    errors: pd.Series  # the three RMSE columns of `summary`, pooled over the sites
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"auv.csv": self.summary} | (
@@ -34,7 +47,15 @@ class AutoencoderValues(Result):
         )
 
     def html(self) -> str:
-        return report.page(self.summary, self.comparison, self.autoencoder, self.sites)
+        return report.page(
+            self.summary,
+            self.comparison,
+            self.autoencoder,
+            self.sites,
+            self.agreement,
+            self.correlation,
+            self.errors,
+        )
 
     def plot(self) -> "go.Figure":
         """The values in rising order, by type (the paper's Figure 6a)."""
@@ -60,13 +81,16 @@ def autoencoder_values(
     records = read(data)
     sites = [clean(site) if check else site for site in to_sites(records)]
     autoencoder = Autoencoder.fit(sites, seed=seed, variational=variational)
-    summary = pd.DataFrame([{"site": site.name} | autoencoder.describe(site)._asdict() for site in sites])
+    summary = _in_words(pd.DataFrame(map(autoencoder.describe, sites), columns=Description._fields))
+    summary.insert(0, "site", [site.name for site in sites])
     summary.insert(3, "product", [product_of(site) for site in sites])
     options = {"variational": variational, "within_km": within_km, "check": check}
-    return AutoencoderValues(
-        Run.on(records, "auv", options, seed),
-        summary,
-        pd.DataFrame(compare(autoencoder, sites, within_km), columns=Pair._fields),
-        autoencoder,
-        sites,
-    )
+    run, valued = Run.on(records, "auv", options, seed), summary.dropna(subset="auv")
+    pairs = _in_words(pd.DataFrame(compare(autoencoder, sites, within_km), columns=Pair._fields))
+    errors = (valued[["rmse", "rmse_window_mean", "rmse_overall_mean"]] ** 2).mean() ** 0.5
+    r = correlation(valued["auv"], valued["mean_theta"])
+    return AutoencoderValues(run, summary, pairs, autoencoder, sites, agreement(pairs), r, errors)
+
+
+def _in_words(table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(reason=table["reasons"].map(sentences)).drop(columns="reasons")

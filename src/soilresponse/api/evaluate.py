@@ -31,7 +31,7 @@ VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {name: (name, {}) for name in 
     "aunn-dnn-all": ("aunn-dnn", {"training_sites": "all"}),
     "aunn-dnn-variational": ("aunn-dnn", {"variational": True}),
 }
-TRAINING_SHARE = 0.6  # of the readings; the paper's was 1825 of 3204 days
+TRAINING_SHARE = 0.6  # of the readings, by judgement; the paper's was 1825 of 3204 days
 USUAL = {
     "years": ("default", "curve", "dnn", "aunn-dnn", "aunn-dnn-log"),
     "sites": ("default", "aunn-dnn", "aunn-dnn-log"),
@@ -46,7 +46,6 @@ class Evaluation(Result):
     scores: pd.DataFrame
     runs: pd.DataFrame
     trials: list[Trial]
-    raw: list[Site]  # the trials' sites as they were read
     design: str  # what was withheld, in a sentence
     notes: list[str]
 
@@ -55,9 +54,7 @@ class Evaluation(Result):
         return tables | ({"runs.csv": self.runs} if len(self.runs) else {})
 
     def html(self) -> str:
-        return report.page(
-            self.summary, self.scores, self.runs, self.trials, self.raw, self.design, self.notes
-        )
+        return report.page(self.summary, self.scores, self.runs, self.trials, self.design, self.notes)
 
     def plot(self) -> "go.Figure":
         """Each method's NSE at each site."""
@@ -112,9 +109,8 @@ def _withheld_sites(paired: Sequence[Site], train_on: Sequence[str]) -> tuple[li
     if train_on:
         if not set(train_on) < names:
             raise InputError(f"--train-on: name some, but not all, of {', '.join(sorted(names))}.")
-        return [
-            names - set(train_on)
-        ], f"The methods learnt from {', '.join(train_on)}; all other sites were withheld."
+        design = f"The methods learnt from {', '.join(train_on)}; all other sites were withheld."
+        return [names - set(train_on)], design
     if len(names) < 2:
         raise InputError("--split sites needs suction readings at two sites or more. Use --split years.")
     folds = evaluation.folds(paired)
@@ -189,10 +185,13 @@ def evaluate_suction(
             notes += [f"{name}: {r}" for r in remarks if not any(note.endswith(r) for note in notes)]
         else:
             answers[name] = evaluation.by_sites(method, given, asked, withheld)
-    trials = [Trial(site, {name: answers[name][site.name] for name in names}) for site in paired]
+    trials = [
+        Trial(site, {name: answers[name][site.name] for name in names}, unchecked)
+        for site, unchecked in zip(paired, as_read, strict=True)
+    ]
     scores = pd.DataFrame([row for trial in trials for row in trial.rows()], columns=SCORE_COLUMNS)
     runs = pd.DataFrame([row for trial in trials for row in trial.run_rows()], columns=RUN_COLUMNS)
     options = {"split": split, "methods": names, "withhold_from": withhold_from, "train_on": list(train_on)}
     options |= {"appendix_a": appendix_a, "check": check}
     run = Run.on(records, "suction evaluate", options, seed)
-    return Evaluation(run, _summary(scores, names), scores, runs, trials, as_read, design, notes)
+    return Evaluation(run, _summary(scores, names), scores, runs, trials, design, notes)

@@ -16,6 +16,7 @@ from soilresponse.inspection.flags import clean
 from soilresponse.io.output import Run
 from soilresponse.metrics import nse
 from soilresponse.periods import parse_span
+from soilresponse.reasons import sentences
 from soilresponse.records import Floats, Site, to_sites
 from soilresponse.report import retention as drawing
 from soilresponse.report.figures import to_plotly
@@ -106,8 +107,9 @@ def retention_curves(
         lambda site: describe(clean(site) if check else site, spans, pf_range), to_sites(records)
     )
     found = tuple(sorted(described, key=lambda retention: not retention.curves))
+    reasons = [sentences(retention.reasons) for retention in found]
     if not any(retention.curves for retention in found):
-        raise InputError(" ".join(["No site has a retention curve.", *sorted({r.reason for r in found})]))
+        raise InputError(" ".join(["No site has a retention curve.", *sorted(set(reasons))]))
     for text in spans:
         if not any(curve.name == text for retention in found for curve in retention.of_kind("period")):
             raise InputError(f"--period {text}: no site has both water content and suction in that time.")
@@ -117,7 +119,7 @@ def retention_curves(
     wanted = auv and sum(bool(retention.curves) for retention in found) >= FEWEST_AUV_SITES
     summary["auv"] = _autoencoder_values([r.site for r in found], seed) if wanted else np.nan
     summary["auv_fitted"], summary["auv_left_out"] = _model(summary, ENVELOPE)
-    summary["days"], summary["reason"] = summary["days"].astype("Int64"), [r.reason for r in found]
+    summary["days"], summary["reason"] = summary["days"].astype("Int64"), reasons
     curves = pd.DataFrame([{"site": r.site.name} | _curve_row(curve) for r in found for curve in r.curves])
     models = pd.DataFrame([_model_row(name, columns, summary) for name, columns in MODELS.items()])
     options = {"periods": list(spans), "pf_range": pf_range, "auv": auv, "check": check}
@@ -145,12 +147,8 @@ def _measures(curve: Curve) -> dict[str, Any]:
 
 def _curve_row(curve: Curve) -> dict[str, Any]:
     shift = _interval("shift", (curve.shift.shift, curve.shift.low, curve.shift.high))
-    return (
-        {"kind": curve.kind, "curve": curve.name}
-        | _measures(curve)
-        | shift
-        | {"no_shift": curve.shift.obstacle}
-    )
+    names = {"kind": curve.kind, "curve": curve.name}
+    return names | _measures(curve) | shift | {"no_shift": sentences(curve.shift.obstacle)}
 
 
 def _site_row(retention: Retention) -> dict[str, Any]:

@@ -14,11 +14,12 @@ from soilresponse.api.inputs import Data, PathLike, read
 from soilresponse.api.result import Days, Result, long_table, named, with_plain_text
 from soilresponse.compiled import side_by_side
 from soilresponse.errors import InputError
-from soilresponse.io.model_file import fit_method, load_model, method_class, save_model
+from soilresponse.io.model_file import fit_function, fit_method, load_model, save_model
 from soilresponse.io.output import Run
+from soilresponse.reasons import sentences
 from soilresponse.records import to_sites
 from soilresponse.suction.method import Fitted
-from soilresponse.trafficability.outcome import Outcome, assess_as_read, by_station, with_expected
+from soilresponse.trafficability.outcome import SuctionOutcome, assess_as_read, by_station, with_expected
 from soilresponse.trafficability.rules import CLASSES, OBSTACLES, PERMITS, SOURCES, Machine, Rules
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ WORDS = {
 class SuctionResult(Result):
     """`summary` answers for one day at each site, and `daily` has every day with a prediction or reading."""
 
-    outcomes: list[Outcome]
+    outcomes: list[SuctionOutcome]
     today: np.datetime64
     machine: Machine | None
     rules: Rules
@@ -55,15 +56,15 @@ class SuctionResult(Result):
     def _daily(self) -> pd.DataFrame:
         return long_table([_days(outcome) for outcome in self.outcomes], WORDS)
 
-    def _answer(self, outcome: Outcome) -> dict[str, Any]:
+    def _answer(self, outcome: SuctionOutcome) -> dict[str, Any]:
         answer = outcome.on(self.today)
         return {
             "site": outcome.site.name,
-            **vars(answer),
+            **answer.row(),
             "may_drive": ANSWERS[answer.may_drive],
             "field_capacity": outcome.field_capacity,
             "wilting_point": outcome.wilting_point,
-            "reason": outcome.reason,
+            "reason": sentences(outcome.reasons),
         }
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -90,7 +91,7 @@ class SuctionResult(Result):
         return to_plotly(site_figure(self.outcomes[0] if site is None else named(site, by_name)))
 
 
-def _days(outcome: Outcome) -> Days:
+def _days(outcome: SuctionOutcome) -> Days:
     predicted, traffic = outcome.prediction, outcome.traffic
     columns: dict[str, Any] = {
         "suction_kpa": predicted.suction_kpa,
@@ -114,7 +115,7 @@ class SuctionModel:
     """
 
     def __init__(self, method: str = "default", *, seed: int = 0, **options: Any) -> None:
-        offered = inspect.signature(method_class(method).fit).parameters.keys() - {"sites", "start", "clean"}
+        offered = inspect.signature(fit_function(method)).parameters.keys() - {"sites", "start", "clean"}
         if foreign := sorted(options.keys() - offered):
             raise InputError(f"The {method} method has no option --{foreign[0].replace('_', '-')}.")
         self.method, self.seed, self.options = method, seed, options

@@ -119,12 +119,12 @@ def predict(
     loaded = SuctionModel.load(model) if model else SuctionModel.bundled()
     result = loaded.predict(records, machine=machine, rules=rules, today=today, check=check)
     result.save(out, report=report)
-    remarks = [f"{outcome.site.name}: {outcome.reason}" for outcome in result.outcomes if outcome.reason]
+    summary = result.summary
+    remarks = [f"{row.site}: {row.reason}" for row in summary.itertuples() if row.reason]
     for line in remarks[:MOST_REMARKS]:
         note(line)
     if len(remarks) > MOST_REMARKS:
         note(f"{len(remarks) - MOST_REMARKS} more sites have a remark in summary.csv.")
-    summary = result.summary
     shown = ["site", "may_drive", "cleared_from", "decisive_kpa", "needed_kpa", "last_reading", "obstacle"]
     days = {name: summary[name].dt.strftime("%Y-%m-%d") for name in ("cleared_from", "last_reading")}
     show(summary[shown].assign(**days))

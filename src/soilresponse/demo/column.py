@@ -11,6 +11,7 @@ import numpy as np
 from soilresponse.compiled import kernel
 from soilresponse.records import Floats
 
+# All constants and soils are judgement: plausible, and fitted to no record.
 LAYERS_MM = np.array([50.0, 100.0, 100.0, 200.0, 250.0, 500.0])
 CENTRES_CM = (np.cumsum(LAYERS_MM) - LAYERS_MM / 2) / 10  # 2.5, 10, 20, 35, 57.5 and 95
 ROOTS = np.array([0.12, 0.24, 0.19, 0.23, 0.14, 0.08])  # each layer's share
@@ -69,13 +70,14 @@ SOILS = {
 
 
 def run_column(
-    soil: Soil, rain_mm: Floats, pet_mm: Floats, tair_c: Floats, cover: Floats, pores: Floats
+    soil: Soil, rain_mm: Floats, pet_mm: Floats, tair_c: Floats, crop_coefficient: Floats, pores: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Water content and suction on (day, layer), and each day's evaporation plus drainage in mm.
 
-    `cover` is the crop's share of PET; `pores` scales the water that the soil holds at any suction.
+    `crop_coefficient` is the crop's share of PET.
+    `pores` scales the water that the soil holds at any suction.
     """
-    forcing = np.array([rain_mm, pet_mm, tair_c, cover, pores], dtype=float)
+    forcing = np.array([rain_mm, pet_mm, tair_c, crop_coefficient, pores], dtype=float)
     state, lost = np.zeros((2, len(rain_mm), len(LAYERS_MM))), np.zeros(len(rain_mm))
     shape = (float(soil.theta_r), float(soil.theta_s), float(soil.wetting_ratio))
     _flow(forcing, soil.tables(), *shape, np.zeros((6, len(LAYERS_MM))), state, lost)
@@ -100,7 +102,7 @@ def _flow(
         theta[i] = theta_r + 0.7 * (theta_s - theta_r)
     for day in range(forcing.shape[1]):
         water, pet, tair = forcing[0, day], forcing[1, day], forcing[2, day]
-        cover, pores = forcing[3, day], forcing[4, day]
+        crop_coefficient, pores = forcing[3, day], forcing[4, day]
         driest, room = theta_r * pores, (theta_s - theta_r) * pores
         frozen = water if tair < 0 else -min(snow, MELT_MM * tair)
         snow, water = snow + frozen, water - frozen
@@ -120,9 +122,9 @@ def _flow(
                 steepest = main * (1 - wetting_ratio) / SCANNING_WIDTH - slope * TABLE_ROWS / room
                 stiffness[i] = steepest * MM_PER_KPA / LAYERS_MM[i]
                 conductivity[i] = tables[1, row]
-                taken = demand * cover * ROOTS[i] * tables[2, row]
+                taken = demand * crop_coefficient * ROOTS[i] * tables[2, row]
                 if i == 0:
-                    taken += demand * max(1 - cover, 0.0) * tables[3, row]
+                    taken += demand * max(1 - crop_coefficient, 0.0) * tables[3, row]
                 taken = min(taken, 0.5 * max(theta[i] - driest, 0.0) * LAYERS_MM[i])
                 theta[i] -= taken / LAYERS_MM[i]
                 lost[day] += taken

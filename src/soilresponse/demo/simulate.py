@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from soilresponse.demo.column import CENTRES_CM, SOILS, Soil, run_column
-from soilresponse.demo.weather import Climate, Weather, make_weather, persistent_noise, warmest_day
+from soilresponse.demo.weather import Climate, SimulatedWeather, make_weather, persistent_noise, warmest_day
 from soilresponse.records import YEAR_DAYS, Bools, Floats, Site
 
+# All constants are judgement.
 # The share of the full change, by years from the middle of the drought.
-COURSES: dict[str, tuple[list[float], list[float]]] = {
+TRAJECTORIES: dict[str, tuple[list[float], list[float]]] = {
     "stable": ([0], [0]),
     "resilient": ([0, 0.5, 2, 3], [0, 1, 1, 0]),
     "changed": ([0, 1], [0, 1]),
@@ -41,7 +42,7 @@ class Simulated:
 
 def simulate(
     name: str,
-    weather: Weather,
+    weather: SimulatedWeather,
     soil: Soil | str = "loam",
     state: str = "stable",
     *,
@@ -61,7 +62,7 @@ def simulate(
     soil = SOILS[soil] if isinstance(soil, str) else soil
     rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
     dates, layer = weather.dates, int(np.abs(CENTRES_CM - depth_cm).argmin())
-    forcing = (weather.true_precip_mm, weather.pet_mm, weather.tair_c, _crop_cover(weather, rng))
+    forcing = (weather.true_precip_mm, weather.pet_mm, weather.tair_c, _crop_coefficient(weather, rng))
 
     def run(pores: Floats) -> list[Floats]:
         spun_up = (np.concatenate([x[:SPIN_UP_DAYS], x]) for x in (*forcing, pores))
@@ -72,8 +73,8 @@ def simulate(
     if state != "stable":
         if weather.drought is None:
             raise ValueError("Only weather with a drought can change a soil.")
-        course = np.interp((dates - weather.drought).astype(int) / YEAR_DAYS, *COURSES[state])
-        theta, true_kpa = run(1 - course * np.clip(shift / 100 / theta.mean(), -0.6, 0.6))
+        share = np.interp((dates - weather.drought).astype(int) / YEAR_DAYS, *TRAJECTORIES[state])
+        theta, true_kpa = run(1 - share * np.clip(shift / 100 / theta.mean(), -0.6, 0.6))
 
     missing = _outages(rng, len(dates)) & gaps
     read = theta + THETA_NOISE * persistent_noise(rng, len(dates), 2)
@@ -92,7 +93,7 @@ def simulate(
     return Simulated(site, state, theta, true_kpa, 100 * (unchanged - theta))
 
 
-def _crop_cover(weather: Weather, rng: np.random.Generator) -> Floats:
+def _crop_coefficient(weather: SimulatedWeather, rng: np.random.Generator) -> Floats:
     """A crop that peaks before the warmest day. Its vigour and timing differ from year to year."""
     since_winter = np.arange(len(weather.dates)) - warmest_day(weather.lat) + 200 + YEAR_DAYS
     year, day = (since_winter // YEAR_DAYS).astype(int), since_winter % YEAR_DAYS
@@ -119,7 +120,7 @@ def random_network(count: int, *, years: int = 10, seed: int = 0, **options: Any
         climate, soil = Climate.random(rng), Soil.random(rng)
         weather = make_weather(climate, years=years, seed=int(rng.integers(2**31)))
         given = {
-            "state": list(COURSES)[number % 3],
+            "state": list(TRAJECTORIES)[number % 3],
             "shift": rng.choice([-1, 1]) * rng.uniform(2, 5),
         } | options
         sites.append(simulate(f"simulated_{number:04}", weather, soil, seed=seed, **given))

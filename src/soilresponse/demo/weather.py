@@ -8,6 +8,7 @@ import numpy as np
 from soilresponse.physics.seasons import year_fraction
 from soilresponse.records import YEAR_DAYS, Dates, Floats
 
+# All constants and climates are judgement: plausible, and fitted to no record.
 WARMEST_DAY = 200  # of the year, in the north
 DROUGHT_DAYS = 100  # on either side of the warmest day
 DROUGHT_RAIN, DROUGHT_PET = 0.25, 1.2  # times the usual
@@ -52,7 +53,7 @@ CLIMATES = {
 
 
 @dataclass(frozen=True, eq=False)
-class Weather:
+class SimulatedWeather:
     """What the station recorded, and the rain that really fell."""
 
     dates: Dates
@@ -65,9 +66,9 @@ class Weather:
 
 
 def persistent_noise(rng: np.random.Generator, days: int, memory_days: float) -> Floats:
-    """Standard normal values that remember their past."""
-    fading = np.exp(-np.arange(int(6 * memory_days) + 1) / memory_days)
-    return np.convolve(rng.normal(size=days + len(fading) - 1), fading / np.linalg.norm(fading), "valid")
+    """Standard normal values whose autocorrelation decays exponentially."""
+    decay = np.exp(-np.arange(int(6 * memory_days) + 1) / memory_days)
+    return np.convolve(rng.normal(size=days + len(decay) - 1), decay / np.linalg.norm(decay), "valid")
 
 
 def warmest_day(lat: float) -> int:
@@ -82,7 +83,7 @@ def make_weather(
     years: int = 10,
     drought: int | None = 2018,
     seed: int = 0,
-) -> Weather:
+) -> SimulatedWeather:
     """Whole calendar years of weather. The summer that begins in the year `drought` is very dry."""
     climate = CLIMATES[climate] if isinstance(climate, str) else climate
     dates = np.arange(str(start), str(start + years), dtype="datetime64[D]")
@@ -106,6 +107,6 @@ def make_weather(
         pet[dry] *= DROUGHT_PET
         tair[dry] += 2
     error = GAUGE_ERROR_DAY * rng.normal(size=days) + GAUGE_ERROR_YEAR * persistent_noise(rng, days, 180)
-    return Weather(
+    return SimulatedWeather(
         dates, rain.round(1), pet.round(2), tair.round(1), rain * np.exp(error), climate.lat, middle
     )

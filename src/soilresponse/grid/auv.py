@@ -11,18 +11,19 @@ import xarray as xr
 
 from soilresponse.errors import InputError, SiteDeclined
 from soilresponse.grid.cluster import Cluster
-from soilresponse.grid.cube import Cube
-from soilresponse.grid.files import Source
-from soilresponse.grid.geometry import Grid, Tile
 from soilresponse.grid.job import Job
 from soilresponse.grid.mapping import Meaning, Row, as_dataset, by_pixel
 from soilresponse.grid.store import save_arrays
-from soilresponse.grid.survey import find_layers
 from soilresponse.inspection.flags import clean
+from soilresponse.io.cubes.cube import Cube, find_layers
+from soilresponse.io.cubes.files import CubeInput
+from soilresponse.io.cubes.geometry import Grid, Tile
 from soilresponse.published.autoencoder import KINDS, Autoencoder, windows
-from soilresponse.records import VOLUMETRIC, Ints, Site
+from soilresponse.reasons import sentences
+from soilresponse.records import Ints, Site
+from soilresponse.variables import VOLUMETRIC
 
-TRAINING_PIXELS = 500  # hold more year-long windows than the autoencoder learns from
+TRAINING_PIXELS = 500  # judgement: they hold more year-long windows than the autoencoder learns from
 OUTSIDE = "The value lies outside those that the autoencoder learnt from."
 
 
@@ -53,13 +54,13 @@ def _training_pixels(job: Job, check: bool) -> list[Site]:
 
 
 def pixels_at(
-    stations: Sequence[Site], products: Mapping[str, Sequence[Source]], within_km: float, job: Job
+    stations: Sequence[Site], products: Mapping[str, Sequence[CubeInput]], within_km: float, job: Job
 ) -> tuple[list[Site], list[str]]:
     """The pixels that hold a station, labelled with their product, and a note on each product."""
     pixels, notes = [], []
     for number, (product, sources) in enumerate(products.items()):
         reading = replace(job.reading, variables={}) if number else job.reading
-        layer = (find_layers(sources, None, reading, job.cluster) if number else job.cube.layers)["theta"]
+        layer = (find_layers(sources, None, reading, job.cluster.map) if number else job.cube.layers)["theta"]
         north, east = np.array([(site.lat, site.lon) for site in stations]).T
         cells = np.unique(layer.grid.cells_at(north, east, within_km))
         cells = cells[cells >= 0]
@@ -68,7 +69,7 @@ def pixels_at(
         at = np.divmod(cells[:, None], layer.grid.shape[1])
         lat, lon = (np.broadcast_to(v, layer.grid.shape)[at] for v in (layer.grid.lat, layer.grid.lon))
         cube = Cube.of({"theta": layer}, reading, Grid(("location",), lat, lon))
-        ready = cube.along_time(job.folder / f"product-{number}", job.cluster)
+        ready = cube.along_time(job.folder / f"product-{number}", job.cluster.map)
         found = _fetch(ready, np.arange(len(cells)), job.cluster, f"Reading {product} at the stations")
         mark = f" ({number + 1})" if number else ""
         pixels += [
@@ -82,7 +83,9 @@ def pixels_at(
 def _value(autoencoder: Autoencoder, check: bool, site: Site) -> Row:
     found = autoencoder.describe(clean(site) if check else site)
     row = {name: getattr(found, name) for name in ("auv", "auv_spread", "rmse", "type", "mean_theta")}
-    return row | {"reason": found.reason or (OUTSIDE if autoencoder.outside(found.auv) else "")}
+    return row | {
+        "reason": sentences(found.reasons, pixel=True) or (OUTSIDE if autoencoder.outside(found.auv) else "")
+    }
 
 
 def map_auv(job: Job, autoencoder: Autoencoder | None, *, check: bool, **training: Any) -> xr.Dataset:

@@ -8,6 +8,7 @@ import xarray as xr
 
 from soilresponse.grid.job import Job
 from soilresponse.grid.mapping import NO_FLAG, Meaning, Row, as_dataset, by_pixel, dates_axis
+from soilresponse.reasons import sentences
 from soilresponse.records import Dates, Site
 from soilresponse.suction.method import Fitted
 from soilresponse.trafficability.outcome import assess_as_read
@@ -33,6 +34,7 @@ MEANINGS = DAILY | {
     "predicted_days": Meaning("days with a prediction"),
     "cleared_days": Meaning("days on which the machine may drive"),
     "reason": Meaning("why the model declined the pixel, or what to know about it"),
+    "reason_code": Meaning("the kind of its first reason"),
 }
 
 
@@ -43,7 +45,8 @@ def _predicted(
     found = assess_as_read(named, model, machine, rules, check)
     kpa, low, high = found.prediction.suction_kpa, found.prediction.low_kpa, found.prediction.high_kpa
     traffic, day = found.traffic, (found.site.dates - days[0]).astype(int)
-    row: Row = {"reason": found.reason}
+    row: Row = {"reason": sentences(found.reasons, pixel=True)}
+    row["reason_code"] = found.reasons[0].code.value if found.reasons else ""
     row |= {"predicted_days": np.isfinite(kpa).sum(), "cleared_days": traffic.cleared.sum()}
     for name, values in (("median_kpa", kpa), ("median_low_kpa", low), ("median_high_kpa", high)):
         row[name] = np.nanmedian(values) if np.isfinite(values).any() else np.nan

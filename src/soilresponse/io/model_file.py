@@ -7,8 +7,8 @@ import os
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -20,33 +20,32 @@ from soilresponse.io.output import write_file
 from soilresponse.records import Site
 from soilresponse.suction.method import Arrays, Fitted, Header
 
-METHODS = {
-    "default": ("suction.default", "Default"),
-    "curve": ("suction.curve", "Curves"),
-    "dnn": ("published.dnn", "SiteNetworks"),
-    "aunn-dnn": ("published.aunn_dnn", "AunnDnn"),
+METHODS = {  # what fits each and what restores it; imported on first use
+    "default": ("suction.learning:learn", "suction.default:Default"),
+    "curve": ("suction.method:Curves.fit", "suction.method:Curves"),
+    "dnn": ("published.dnn:SiteNetworks.fit", "published.dnn:SiteNetworks"),
+    "aunn-dnn": ("published.aunn_dnn:AunnDnn.fit", "published.aunn_dnn:AunnDnn"),
 }
 WITH_APPENDIX_A = ("dnn", "aunn-dnn")  # these clean what they learn from as the paper does
 
 
-def method_class(name: str) -> Any:
-    """The class with `fit` and `restored`."""
+def fit_function(name: str) -> Any:
+    """The function `(sites, *, seed, ...)` that fits a method."""
     if name not in METHODS:
         raise InputError(f"--method {name}: choose from {', '.join(METHODS)}.")
-    module, attribute = METHODS[name]
-    return getattr(import_module(f"soilresponse.{module}"), attribute)
+    return resolve_name(f"soilresponse.{METHODS[name][0]}")
 
 
 def fit_method(name: str, sites: Sequence[Site], *, check: bool, **options: Any) -> Any:
     """Fit to records as they were read. With `check`, each method cleans them in its own way."""
     if name in WITH_APPENDIX_A:
-        return method_class(name).fit(sites, clean=check, **options)
-    return method_class(name).fit([clean(site) for site in sites] if check else sites, **options)
+        return fit_function(name)(sites, clean=check, **options)
+    return fit_function(name)([clean(site) for site in sites] if check else sites, **options)
 
 
 BUNDLED = Path(__file__).parents[1] / "suction" / "bundled.npz"
 KIND = "soilresponse suction model"
-FORMAT_VERSION = 1  # raise it whenever stored numbers change their meaning, and keep reading the old ones
+FORMAT_VERSION = 2  # raise it whenever stored numbers change their meaning, and keep reading the old ones
 MOST_BYTES = 500_000_000  # unpacked; a network for each of 10,000 sites takes less
 HEADER = "header.json"
 _DAMAGE = (
@@ -59,6 +58,21 @@ _DAMAGE = (
     RuntimeError,
     MemoryError,
 )
+
+# Format 1 stored the default model's coefficients in this order, without names. Never change it.
+_SHARED_V1 = (
+    "constant", "dryness", "dryness by regression", "below the wet level",
+    "below the wet level, in its spreads", "dryness of the season", "hysteresis branch", "direction",
+    "days since a rise", "change", "below the week's mean", "drawdown", "drawdown by roots",
+    "drawdown when dry", "demand since a wetting", "demand since any rise", "demand on dry soil",
+    "loss per demand", "topsoil deficit", "deficit", "subsoil deficit", "days since rain", "rain",
+    "recent rain", "recent demand", "demand of the month", "winter", "dryness in spring",
+    "dryness in winter", "deficit in winter",
+)  # fmt: skip
+_OWN_V1 = (
+    *_SHARED_V1, *(f"own dryness above {knot}" for knot in (-0.2, 0.15, 0.35, 0.6, 0.8)),
+    "own dryness within the year", "wet level of the year", "dry level of the year", "own dryness",
+)  # fmt: skip
 
 
 def save_model(
@@ -74,9 +88,9 @@ def save_model(
                 "Move it, or choose another --out."
             ) from None
     model, arrays = fitted.stored()
-    model = {**model, "stations": dict(sorted(stations.items()))}
+    model = json.loads(json.dumps({**model, "stations": dict(sorted(stations.items()))}, default=vars))
     header = {"kind": KIND, "format_version": FORMAT_VERSION, "written_by": __version__, "method": method}
-    header |= {"model": model, "sha256": _checksum(json.loads(json.dumps(model)), arrays)}
+    header |= {"model": model, "sha256": _checksum(model, arrays)}
     buffer = io.BytesIO()
     np.savez_compressed(buffer, **arrays)  # type: ignore[arg-type]
     with zipfile.ZipFile(buffer, "a") as archive:
@@ -89,9 +103,11 @@ def load_model(path: str | os.PathLike[str] | None = None) -> tuple[str, Fitted,
     path = BUNDLED if path is None else Path(path)
     try:
         header, arrays = _verified(path)
-        model = header["model"]
+        method, model = header["method"], header["model"]
+        if header["format_version"] == 1:
+            model["predictors"] = {"shared": _SHARED_V1, "own": _OWN_V1}
         stations = dict.fromkeys(model.get("known", ()), "") | model.get("stations", {})
-        return header["method"], method_class(header["method"]).restored(model, arrays), stations
+        return method, resolve_name(f"soilresponse.{METHODS[method][1]}").restored(model, arrays), stations
     except InputError:
         raise
     except OSError as error:
@@ -106,7 +122,11 @@ def load_model(path: str | os.PathLike[str] | None = None) -> tuple[str, Fitted,
 
 def _verified(path: Path) -> tuple[Header, Arrays]:
     with zipfile.ZipFile(path) as archive:
-        header = _header(archive)
+        if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
+            raise ValueError("too large")
+        header = json.loads(archive.read(HEADER))
+        if header["kind"] != KIND:
+            raise ValueError("another kind of file")
         if header["format_version"] > FORMAT_VERSION or header["method"] not in METHODS:
             raise InputError(
                 f"{path} was written by soilresponse {header['written_by']} in a format that "
@@ -119,15 +139,6 @@ def _verified(path: Path) -> tuple[Header, Arrays]:
     if _checksum(header["model"], arrays) != header["sha256"]:
         raise ValueError("the checksum differs")
     return header, arrays
-
-
-def _header(archive: zipfile.ZipFile) -> Header:
-    if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
-        raise ValueError("too large")
-    header = json.loads(archive.read(HEADER))
-    if header["kind"] != KIND:
-        raise ValueError("another kind of file")
-    return header
 
 
 def _checksum(model: Header, arrays: Arrays) -> str:

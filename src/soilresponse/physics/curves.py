@@ -13,11 +13,14 @@ from soilresponse.compiled import kernel
 from soilresponse.errors import SiteDeclined
 from soilresponse.reasons import Doubt, Reason
 from soilresponse.records import Floats, Ints
+from soilresponse.variables import OVEN_DRY_KPA
 
-FEWEST_PAIRS = 20  # five for each parameter
+# Conventions of soil physics.
 FIELD_CAPACITY_KPA = 33.0  # pF 2.5
 WILTING_POINT_KPA = 1500.0  # pF 4.2
-OVEN_DRY_KPA = 1e6  # pF 7
+
+# The fit. Judgement, checked against pedon with benchmarks/retention.py.
+FEWEST_PAIRS = 20  # five for each parameter
 ALPHA_RANGE = (1e-4, 10.0)  # 1/kPa: air enters between 0.1 kPa and 10 MPa
 N_RANGE = (1.01, 8.0)  # heavy clay to uniform sand
 TOLERANCE = 1e-7  # of the loss: a step that gains less only slides along a ridge of equal curves
@@ -66,16 +69,11 @@ def fit_van_genuchten(theta: Floats, suction_kpa: Floats, *, robust: bool = True
     both = np.isfinite(theta) & np.isfinite(suction_kpa)
     theta, suction = theta[both], np.maximum(suction_kpa[both], 0.0)
     if theta.size < FEWEST_PAIRS:
-        raise SiteDeclined(
-            Reason(
-                Doubt.FEW_READINGS,
-                f"A retention curve needs {FEWEST_PAIRS} days with water content and suction.",
-            )
-        )
+        text = "A retention curve needs {days} days with water content and suction."
+        raise SiteDeclined(Reason(Doubt.FEW_READINGS, text, days=FEWEST_PAIRS))
     if np.ptp(theta) == 0 or np.ptp(suction) == 0:
-        raise SiteDeclined(
-            Reason(Doubt.CONSTANT, "Water content or suction never varies, so there is no retention curve.")
-        )
+        text = "Water content or suction never varies, so there is no retention curve."
+        raise SiteDeclined(Reason(Doubt.CONSTANT, text))
     levels, level_of = np.unique(suction, return_inverse=True)  # loggers round, so suctions repeat
 
     def misfit(point: Floats) -> Floats:
@@ -103,7 +101,7 @@ def _curve(point: Floats) -> VanGenuchten:
 
 @kernel
 def _descend(point: Floats, theta: Floats, levels: Floats, level_of: Ints, outlier: float) -> Floats:
-    """Levenberg-Marquardt within the bounds. SciPy's solver spends most of its time between evaluations."""
+    """Levenberg-Marquardt within the bounds. With SciPy's solver, the curves take three times as long."""
     cost, downhill, curvature = _huber(point, theta, levels, level_of, outlier)
     damping = 1e-3
     for _ in range(MOST_STEPS):

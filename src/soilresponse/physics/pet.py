@@ -12,10 +12,13 @@ from refet import calcs
 
 from soilresponse.records import Bools, Dates, Floats
 
+# Literature: FAO-56.
 LATENT_HEAT_MJ_KG = 2.45
 USUAL_WIND_MS = 2.0  # FAO-56's stand-in where wind is not measured
 INLAND_CLEARNESS = 0.16  # °C^-0.5, eq. 50: radiation from the daily range of temperature
-LEAST_COVER = 0.9  # an ingredient is used only if it was measured on this share of the days
+
+# Judgement.
+LEAST_MEASURED = 0.9  # an ingredient is used only if it was measured on this share of the days
 FEWEST_SCALING_DAYS = 15  # of a calendar month, to compare two methods in it
 
 
@@ -118,7 +121,7 @@ def best_pet(
     days = np.any([np.isfinite(weather[k]) for k in ("tair_c", "tmin_c") if k in weather], axis=0)
 
     def has(*keys: str) -> bool:
-        return all(k in weather and np.isfinite(weather[k][days]).mean() >= LEAST_COVER for k in keys)
+        return all(k in weather and np.isfinite(weather[k][days]).mean() >= LEAST_MEASURED for k in keys)
 
     if not has("tmin_c", "tmax_c") and "tair_c" in weather:
         return oudin(dates, lat, weather["tair_c"]), "Oudin from mean temperature"

@@ -8,6 +8,7 @@ import numpy as np
 
 from soilresponse.records import Bools, Site
 
+# Literature: Aqel et al. (2024), Appendix A.
 THETA_RANGE = (0.1, 0.7)  # m³/m³
 SUCTION_RANGE_KPA = (0.1, 85.0)  # 1 cm, and the 850 cm at which a tensiometer's water boils
 THETA_JUMP = 0.1  # m³/m³ in a day

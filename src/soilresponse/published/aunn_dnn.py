@@ -9,21 +9,19 @@ import numpy as np
 from soilresponse.errors import InputError
 from soilresponse.published.autoencoder import KINDS, Autoencoder, type_boundaries
 from soilresponse.published.dnn import SuctionNetwork, daily_inputs, lost_dry_range, training_days
+from soilresponse.reasons import Doubt, Reason
 from soilresponse.records import Floats, Ints, Site
-from soilresponse.suction.method import (
-    Arrays,
-    Fingerprint,
-    Header,
-    Prediction,
-    fit_each,
-    restored_fingerprints,
-    stored_fingerprints,
-    without_band,
-)
+from soilresponse.suction.method import Arrays, Fingerprint, Header, Prediction, fit_each, without_band
 
+# Judgement.
 MOST_RUNS = 100
 SHARED_DAYS = 365  # a common period must leave each site this many, or whole records are used
 ENOUGH_SHARE = 0.5  # of the longest record in its type, for a site to represent that type
+
+OUTSIDE = (
+    "Its autoencoder value, {value:.2f}, lies outside the training sites' {low:.2f} to {high:.2f}, "
+    "where the model does not hold. Fit it again with a site like this one."
+)
 
 
 class Paired(NamedTuple):
@@ -135,27 +133,19 @@ class AunnDnn:
 
     def predict(self, site: Site) -> Prediction:
         value, learnt = self.value(site), [self.values[name] for name in self.trained_on]
-        note = ""
-        if self.autoencoder.outside(value, min(learnt), max(learnt)):
-            note = (
-                f"Its autoencoder value, {value:.2f}, lies outside the training sites' {min(learnt):.2f} to "
-                f"{max(learnt):.2f}, where the model does not hold. Fit it again with a site like this one."
-            )
+        outside = Reason(Doubt.UNLIKE_TRAINING, OUTSIDE, value=value, low=min(learnt), high=max(learnt))
+        reasons = [outside] if self.autoencoder.outside(value, min(learnt), max(learnt)) else []
         runs_kpa = self.network.runs_kpa(_with_value(site, value))
-        return without_band(runs_kpa.mean(axis=0), note, runs_kpa.astype(np.float32))
+        return without_band(runs_kpa.mean(axis=0), *reasons, runs_kpa=runs_kpa.astype(np.float32))
 
     def stored(self) -> tuple[Header, Arrays]:
         (autoencoder, encoding), (network, arrays) = self.autoencoder.stored(), self.network.stored("dnn_")
-        sites = {
-            "trained_on": self.trained_on,
-            "values": self.values,
-            "known": stored_fingerprints(self.known),
-        }
+        sites = {"trained_on": self.trained_on, "values": self.values, "known": self.known}
         return {"autoencoder": autoencoder, "network": network} | sites, {**encoding, **arrays}
 
     @classmethod
     def restored(cls, header: Header, arrays: Arrays) -> Self:
-        known, trained_on = restored_fingerprints(header["known"]), list(header["trained_on"])
+        known, trained_on = Fingerprint.by_name(header["known"]), list(header["trained_on"])
         return cls(
             Autoencoder.restored(header["autoencoder"], arrays),
             SuctionNetwork.restored(header["network"], arrays, "dnn_"),

@@ -10,15 +10,19 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from soilresponse.errors import InputError, SiteDeclined
-from soilresponse.published.network import Layout, Network
+from soilresponse.published.network import Architecture, Ensemble
 from soilresponse.reasons import Doubt, Reason
-from soilresponse.records import VOLUMETRIC, YEAR_DAYS, Floats, Site
+from soilresponse.records import VOLUMETRIC, YEAR_DAYS, Floats, Site, grouped
 from soilresponse.suction.method import Arrays, Header
 
+# Literature: Aqel et al. (2024).
 KINDS = ("type 1", "transitional", "type 2")
 LOWEST, HIGHEST = 1.9, 7.0  # the paper's scale
+
+# Judgement.
 PENTADS = 73  # five-day means in a year, which also bridge the days between a satellite's passes
 WINDOW_STEP = 6  # pentads: a window starts every month
 LEAST_SPAN = 60  # pentads: ten months
@@ -44,9 +48,8 @@ def windows(site: Site) -> Windows:
     season = site.dates[known].astype(np.int64) / YEAR_DAYS + (0.5 if site.lat < 0 else 0)
     pentad = np.floor(season * PENTADS).astype(int)
     if not pentad.size or pentad[-1] - pentad[0] < LEAST_SPAN:
-        raise SiteDeclined(
-            Reason(Doubt.FEW_READINGS, "The autoencoder value needs water content over at least ten months.")
-        )
+        text = "The autoencoder value needs water content over at least ten months."
+        raise SiteDeclined(Reason(Doubt.FEW_READINGS, text))
     count = np.bincount(pentad - pentad[0], minlength=PENTADS)
     read = np.bincount(pentad - pentad[0], site.theta[known], PENTADS) / np.where(count, count, np.nan)
     bridged = np.interp(np.arange(len(read)), np.flatnonzero(count), read[count > 0])
@@ -54,11 +57,8 @@ def windows(site: Site) -> Windows:
     at = starts + (np.arange(PENTADS) - pentad[0] - starts) % PENTADS
     at = at[(count[at] > 0).mean(axis=1) >= LEAST_READ]
     if not at.size:
-        raise SiteDeclined(
-            Reason(
-                Doubt.FEW_READINGS, f"No year has water content in {LEAST_READ:.0%} of its five-day periods."
-            )
-        )
+        text = "No year has water content in {share:.0%} of its five-day periods."
+        raise SiteDeclined(Reason(Doubt.FEW_READINGS, text, share=LEAST_READ))
     return Windows(read[at], bridged[at])
 
 
@@ -92,14 +92,18 @@ class Description(NamedTuple):
     rmse: float = np.nan  # of the reconstruction
     rmse_overall_mean: float = np.nan  # of one constant for all training sites
     rmse_window_mean: float = np.nan  # of each window's mean water content, which is also one number
-    reason: str = ""  # why there is no value
+    reasons: tuple[Reason, ...] = ()  # why there is no value
+
+    @property
+    def reason_code(self) -> str:
+        return self.reasons[0].code.value if self.reasons else ""
 
 
 @dataclass(frozen=True, eq=False)
 class Autoencoder:
     """A trained autoencoder, with the scale and the types of its training sites."""
 
-    network: Network
+    network: Ensemble
     theta_unit: str
     theta_mean: float
     theta_spread: float
@@ -130,7 +134,7 @@ class Autoencoder:
         network = train(
             (bridged[used] - mean) / spread,
             (read[used] - mean) / spread,
-            Layout((32, 8, 1, 8, 32), outputs=PENTADS, code_layer=3, variational=variational),
+            Architecture((32, 8, 1, 8, 32), outputs=PENTADS, code_layer=3, variational=variational),
             seed=rng,
             members=MEMBERS,
             holdout=HOLDOUT if len(used) >= LEAST_WINDOWS else 0,
@@ -141,9 +145,11 @@ class Autoencoder:
         ).network
 
         # Each member counts by its agreement with wetness, which also turns all to rise with it.
-        codes = network.encode((bridged[used] - mean) / spread)[..., 0]
-        codes -= codes.mean(axis=1, keepdims=True)
-        gains = (codes * bridged[used].mean(axis=1)).mean(axis=1) / codes.var(axis=1).clip(1e-12)
+        encoded = network.encode((bridged[used] - mean) / spread)
+        codes = encoded[..., 0] - encoded[..., 0].mean(axis=1, keepdims=True)
+        # A collapsed variational member's code varies less than its own noise, which must not be amplified.
+        noise = np.exp(encoded[..., 1]).mean(axis=1) if variational else 1e-12
+        gains = (codes * bridged[used].mean(axis=1)).mean(axis=1) / codes.var(axis=1).clip(noise)
         unscaled = cls(network, unit, mean, spread, gains)
         values = np.array([unscaled._encode(one)[0].mean() for one in each])
         stretch = (HIGHEST - LOWEST) / np.ptp(values)
@@ -153,14 +159,8 @@ class Autoencoder:
 
     def _windows(self, site: Site) -> Windows:
         if site.theta_unit != self.theta_unit:
-            raise SiteDeclined(
-                Reason(
-                    Doubt.UNIT,
-                    "Its water content is in {unit}, the autoencoder's in {own_unit}.",
-                    unit=site.theta_unit,
-                    own_unit=self.theta_unit,
-                )
-            )
+            text = "Its water content is in {unit}, the autoencoder's in {own_unit}."
+            raise SiteDeclined(Reason(Doubt.UNIT, text, unit=site.theta_unit, own_unit=self.theta_unit))
         return windows(site)
 
     def _encode(self, years: Windows) -> tuple[Floats, float]:
@@ -178,7 +178,7 @@ class Autoencoder:
         try:
             years = self._windows(site)
         except SiteDeclined as declined:
-            return Description(reason=str(declined))
+            return Description(reasons=declined.reasons)
         values, variance = self._encode(years)
         rebuilt = self.network.predict((years.bridged - self.theta_mean) / self.theta_spread).mean(axis=0)
         guesses = (
@@ -210,7 +210,7 @@ class Autoencoder:
     def restored(cls, header: Header, arrays: Arrays) -> Self:
         low, high = map(float, header["boundaries"])
         return cls(
-            Network.restored(header["layout"], arrays, "autoencoder_"),
+            Ensemble.restored(header["layout"], arrays, "autoencoder_"),
             header["theta_unit"],
             float(header["theta_mean"]),
             float(header["theta_spread"]),
@@ -222,7 +222,7 @@ class Autoencoder:
 
 ON_THE_GROUND = ("", "station", "in situ", "in-situ")  # labels in `product` that name no satellite
 EARTH_RADIUS_KM = 6371.0
-WITHIN_KM = 30.0  # a little over half the diagonal of a 36 km SMAP pixel
+WITHIN_KM = 30.0  # judgement: a little over half the diagonal of a 36 km SMAP pixel
 
 
 class Pair(NamedTuple):
@@ -236,7 +236,7 @@ class Pair(NamedTuple):
     product_auv: float = np.nan
     station_type: str = ""
     product_type: str = ""
-    reason: str = ""
+    reasons: tuple[Reason, ...] = ()
 
 
 def product_of(site: Site) -> str:
@@ -263,24 +263,45 @@ def _shared_period(one: Site, other: Site) -> list[Site]:
 
 def compare(autoencoder: Autoencoder, sites: Sequence[Site], within_km: float = WITHIN_KM) -> list[Pair]:
     """A pair for each station and product, with the reason where they cannot be compared."""
-    by_product: dict[str, list[Site]] = {}
-    for site in sorted(sites, key=lambda site: site.name):
-        by_product.setdefault(product_of(site), []).append(site)
+    by_product = grouped(sorted(sites, key=lambda site: site.name), product_of)
     stations, pairs = by_product.pop("", []), []
     for product, pixels in sorted(by_product.items()):
         lat, lon = np.array([(pixel.lat, pixel.lon) for pixel in pixels]).T
         for station in stations:
             km = distances_km(station, lat, lon)
             if not km.min() <= within_km:
-                unknown = "The station or the product has no lat and lon."
-                far = f"The product's nearest series is {km.min():.0f} km away, over {within_km:g} km."
-                pairs.append(Pair(station.name, product, reason=unknown if np.isinf(km.min()) else far))
+                text = "The product's nearest series is {km:.0f} km away, over {most:g} km."
+                if np.isinf(km.min()):
+                    text = "The station or the product has no lat and lon."
+                far = Reason(Doubt.NOT_COMPARABLE, text, km=km.min(), most=within_km)
+                pairs.append(Pair(station.name, product, reasons=(far,)))
                 continue
             pixel = pixels[km.argmin()]
             place = (station.name, product, pixel.name, float(km.min()))
             try:
                 here, above = map(autoencoder.value, _shared_period(station, pixel))
                 pairs.append(Pair(*place, here, above, autoencoder.kind(here), autoencoder.kind(above)))
-            except SiteDeclined as reason:
-                pairs.append(Pair(*place, reason=f"Not comparable over their shared period. {reason}"))
+            except SiteDeclined as declined:
+                apart = Reason(Doubt.NOT_COMPARABLE, "Not comparable over their shared period.")
+                pairs.append(Pair(*place, reasons=(apart, *declined.reasons)))
     return pairs
+
+
+def correlation(first: pd.Series, second: pd.Series) -> float:
+    """Pearson's r; NaN with under three values, or if either never varies."""
+    return first.corr(second) if len(first) > 2 and first.std() > 0 and second.std() > 0 else np.nan
+
+
+def agreement(comparison: pd.DataFrame) -> pd.DataFrame:
+    """How well each product follows the stations, from a table of pairs."""
+    return pd.DataFrame(
+        {
+            "Product": product,
+            "Stations": len(own),
+            "Same type": int((own["station_type"] == own["product_type"]).sum()),
+            "Correlation": correlation(own["station_auv"], own["product_auv"]),
+            "Range at the stations": np.ptp(own["station_auv"]),
+            "Range of the product": np.ptp(own["product_auv"]),
+        }
+        for product, own in comparison.dropna(subset="product_auv").groupby("product")
+    )

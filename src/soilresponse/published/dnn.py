@@ -8,7 +8,7 @@ import numpy as np
 
 from soilresponse.errors import SiteDeclined
 from soilresponse.published import appendix_a
-from soilresponse.published.network import Layout, Network
+from soilresponse.published.network import Architecture, Ensemble
 from soilresponse.reasons import Doubt, Reason
 from soilresponse.records import Bools, Dates, Floats, Ints, Site
 from soilresponse.suction.method import (
@@ -18,13 +18,14 @@ from soilresponse.suction.method import (
     Prediction,
     fit_each,
     require_known,
-    restored_fingerprints,
-    stored_fingerprints,
     without_band,
 )
 
-LAYOUT = Layout((32, 32, 16, 8), normalise_after=2)  # the paper gives the depth, not the widths
-WEEK = 7
+# Literature: Aqel et al. (2024).
+LAYOUT = Architecture((32, 32, 16, 8), normalise_after=2)  # the paper gives the depth, not the widths
+WEEK = 7  # days of the paper's weekly inputs
+
+# Judgement.
 LEAST_DAYS = 100  # with fewer, the holdout is too small to stop the training
 DRY_KPA = 100.0  # beyond any tensiometer
 LEAST_KPA = appendix_a.SUCTION_RANGE_KPA[0]  # where the logarithm is cut off
@@ -44,13 +45,11 @@ def training_days(site: Site, clean: bool) -> Ints:
     paired = np.isfinite(daily_inputs(site)).all(axis=1) & np.isfinite(site.suction_kpa)
     days = np.flatnonzero(paired & appendix_a.kept(site) if clean else paired)
     if len(days) < LEAST_DAYS:
-        removed = paired.sum() - len(days)
+        text = "It has {days} days with water content, suction, rain and PET, and {least} are needed."
+        if removed := paired.sum() - len(days):
+            text += " The cleaning of Appendix A removed {removed} more."
         raise SiteDeclined(
-            Reason(
-                Doubt.FEW_READINGS,
-                f"It has {len(days)} days with water content, suction, rain and PET, and {LEAST_DAYS} are needed."
-                + (f" The cleaning of Appendix A removed {removed} more." if removed else ""),
-            )
+            Reason(Doubt.FEW_READINGS, text, days=len(days), least=LEAST_DAYS, removed=removed)
         )
     if np.ptp(site.suction_kpa[days]) == 0:
         raise SiteDeclined(Reason(Doubt.CONSTANT, "Its suction never varies."))
@@ -71,7 +70,7 @@ def lost_dry_range(sites: Iterable[Site], clean: bool) -> list[str]:
 class SuctionNetwork:
     """The paper's network, from inputs to kPa, for one or more runs."""
 
-    network: Network
+    network: Ensemble
     log_target: bool
     centre: float  # of the target, which is standardised for training
     scale: float
@@ -112,7 +111,7 @@ class SuctionNetwork:
     @classmethod
     def restored(cls, header: Header, arrays: Arrays, prefix: str) -> Self:
         numbers = (float(header[name]) for name in ("centre", "scale", "most_kpa"))
-        return cls(Network.restored(header["network"], arrays, prefix), bool(header["log_target"]), *numbers)
+        return cls(Ensemble.restored(header["network"], arrays, prefix), bool(header["log_target"]), *numbers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,7 +153,7 @@ class SiteNetworks:
             header, own = network.stored(f"site{number}_")
             headers.append(header | {"site": name})
             arrays |= own
-        return {"networks": headers, "known": stored_fingerprints(self.known)}, arrays
+        return {"networks": headers, "known": self.known}, arrays
 
     @classmethod
     def restored(cls, header: Header, arrays: Arrays) -> Self:
@@ -162,5 +161,5 @@ class SiteNetworks:
             own["site"]: SuctionNetwork.restored(own, arrays, f"site{number}_")
             for number, own in enumerate(header["networks"])
         }
-        known = restored_fingerprints(header["known"])
+        known = Fingerprint.by_name(header["known"])
         return cls(networks, {name: known[name] for name in networks})

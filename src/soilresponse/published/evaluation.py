@@ -8,16 +8,22 @@ import numpy as np
 
 from soilresponse.errors import InputError, SiteDeclined
 from soilresponse.metrics import nse, rmse
+from soilresponse.published import appendix_a
 from soilresponse.published.aunn_dnn import AunnDnn
 from soilresponse.published.dnn import SiteNetworks
-from soilresponse.records import Bools, Floats, Site
+from soilresponse.reasons import Doubt, Reason, sentences
+from soilresponse.records import Bools, Floats, Site, to_stations
+from soilresponse.suction.band import MOIST_KPA
 from soilresponse.suction.method import Fitted, Prediction
 
 WITHHELD, TRAINING, HOLDOUT = "withheld", "training", "holdout"
+WET_RANGE_KPA = (
+    20.0  # literature: the 200 cm of Aqel et al. (2024), and the range in which traffic is decided
+)
+
+# Judgement.
 MOST_FOLDS = 10
 LEAST_SCORED = 10  # days; fewer say nothing about a method
-WET_RANGE_KPA = 20.0  # the paper's 200 cm, and the range in which traffic is decided
-DRIVING_KPA = 10.0  # no machine may drive below this
 
 
 class Scores(NamedTuple):
@@ -46,30 +52,34 @@ class Method(NamedTuple):
 
 
 @dataclass(eq=False)
-class Answer:
+class MethodResult:
     """One method's prediction for one site, and which of its days each score covers."""
 
     prediction: Prediction | None = None
-    reason: str = ""
+    reasons: tuple[Reason, ...] = ()
     parts: dict[str, Bools] = field(default_factory=dict)
     auv: float = np.nan
     kind: str = ""
 
 
-Answers = dict[str, Answer]  # by site
+MethodResults = dict[str, MethodResult]  # by site
 
 
 def _blind(site: Site) -> Site:
     return replace(site, suction_kpa=np.full(len(site.dates), np.nan))
 
 
-def _answer(model: Fitted, site: Site, parts: Mapping[str, Bools]) -> Answer:
+def _unanswered(sites: Sequence[Site], code: Doubt, text: str) -> MethodResults:
+    return {site.name: MethodResult(reasons=(Reason(code, text),)) for site in sites}
+
+
+def _answer(model: Fitted, site: Site, parts: Mapping[str, Bools]) -> MethodResult:
     """The model sees no suction of the site that it is asked about."""
     try:
         prediction = model.predict(_blind(site))
-    except SiteDeclined as reason:
-        return Answer(reason=str(reason))
-    answer = Answer(prediction, prediction.note, dict(parts))
+    except SiteDeclined as declined:
+        return MethodResult(reasons=declined.reasons)
+    answer = MethodResult(prediction, prediction.reasons, dict(parts))
     if isinstance(model, AunnDnn):
         answer.auv = model.value(site)
         answer.kind = model.autoencoder.kind(answer.auv)
@@ -83,13 +93,13 @@ def _answer(model: Fitted, site: Site, parts: Mapping[str, Bools]) -> Answer:
 
 def by_years(
     method: Method, sites: Sequence[Site], asked: Sequence[Site], start: np.datetime64
-) -> tuple[Answers, list[str]]:
+) -> tuple[MethodResults, list[str]]:
     """Learn from the days before `start`, and answer for whole records. Also gives the fit's notes."""
     earlier = [site.cut(slice(np.searchsorted(site.dates, start))) for site in sites]
     try:
         model = method.fit([site for site in earlier if len(site.dates)])
     except InputError as reason:
-        return {site.name: Answer(reason=str(reason)) for site in asked}, [str(reason)]
+        return _unanswered(asked, Doubt.FEW_READINGS, str(reason)), [str(reason)]
     answers = {
         s.name: _answer(model, s, {WITHHELD: s.dates >= start, TRAINING: s.dates < start}) for s in asked
     }
@@ -98,10 +108,8 @@ def by_years(
 
 def folds(sites: Sequence[Site]) -> list[set[str]]:
     """The sites to withhold in turn. Sensors of one station go together, unless it is the only station."""
-    stations: dict[str, set[str]] = {}
-    for site in sites:
-        stations.setdefault(site.station or site.name, set()).add(site.name)
-    groups = [stations[name] for name in sorted(stations)]
+    stations = sorted(to_stations(sites), key=lambda station: station.name)
+    groups = [{site.name for site in station.sites} for station in stations]
     if len(groups) == 1:
         groups = [{name} for name in sorted(groups[0])]
     return [set().union(*groups[first::MOST_FOLDS]) for first in range(min(len(groups), MOST_FOLDS))]
@@ -109,14 +117,13 @@ def folds(sites: Sequence[Site]) -> list[set[str]]:
 
 def by_sites(
     method: Method, sites: Sequence[Site], asked: Sequence[Site], withheld: Sequence[set[str]]
-) -> Answers:
+) -> MethodResults:
     """Withhold each set of sites in turn. Those that are never withheld are scored as training sites."""
     if method.own_sites_only:
-        return {
-            site.name: Answer(reason="This method holds only for sites that it was fitted to.")
-            for site in asked
-        }
-    answers: Answers = {}
+        return _unanswered(
+            asked, Doubt.UNKNOWN_SITE, "This method holds only for sites that it was fitted to."
+        )
+    answers: MethodResults = {}
     # The paper's model learns from three sites, so one fit serves every turn that withholds none of them.
     spare: AunnDnn | None = None
     for fold in withheld:
@@ -127,7 +134,7 @@ def by_sites(
                 spare = whole if isinstance(whole := method.fit(sites), AunnDnn) else None
             model = spare if spare and fold.isdisjoint(spare.trained_on) else method.fit(seen)
         except InputError as reason:
-            answers |= {site.name: Answer(reason=str(reason)) for site in here}
+            answers |= _unanswered(here, Doubt.FEW_READINGS, str(reason))
             continue
         for site in here:
             part = WITHHELD if site.name in fold else TRAINING
@@ -140,7 +147,14 @@ class Trial:
     """One site, whose `suction_kpa` is what predictions are scored against, and each method's answer."""
 
     site: Site
-    answers: Mapping[str, Answer]
+    answers: Mapping[str, MethodResult]
+    raw: Site  # as it was read
+
+    @property
+    def cleaning(self) -> dict[str, Bools]:
+        """The raw days with both readings that Appendix A keeps, and those that each rule removes."""
+        paired, removed = np.isfinite(self.raw.theta + self.raw.suction_kpa), appendix_a.reasons(self.raw)
+        return {"kept": appendix_a.kept(self.raw)} | {rule: days & paired for rule, days in removed.items()}
 
     def days(self, method: str, part: str) -> Bools:
         """The days of a score. Withheld ones are the same for all methods that answer for the site."""
@@ -155,7 +169,7 @@ class Trial:
         for method, answer in self.answers.items():
             for part in answer.parts if answer.prediction else [WITHHELD]:
                 row = {"site": self.site.name, "method": method, "part": part, "days": 0}
-                row |= {"auv": answer.auv, "type": answer.kind, "note": answer.reason}
+                row |= {"auv": answer.auv, "type": answer.kind, "note": sentences(answer.reasons)}
                 if answer.prediction:
                     row["days"] = count = int((days := self.days(method, part)).sum())
                     read = answer.parts[part] & np.isfinite(self.site.theta + self.site.suction_kpa)
@@ -172,15 +186,13 @@ class Trial:
             if answer.prediction and answer.prediction.runs_kpa is not None:
                 for part in answer.parts:
                     if (days := self.days(method, part)).sum() >= LEAST_SCORED:
+                        observed = self.site.suction_kpa[days]
                         for number, run in enumerate(answer.prediction.runs_kpa[:, days], 1):
-                            yield (
-                                self.site.name,
-                                method,
-                                part,
-                                answer.auv,
-                                number,
-                                nse(self.site.suction_kpa[days], run),
-                            )
+                            yield self.site.name, method, part, answer.auv, number, nse(observed, run)
+
+    def error_margin(self, prediction: Prediction, days: Bools) -> float:
+        """In kPa: 95 % of the errors lie within this, if they are normal."""
+        return float(1.96 * (self.site.suction_kpa - prediction.suction_kpa)[days].std())
 
 
 def _mean(values: Floats | Bools) -> float:
@@ -192,14 +204,14 @@ def scores(observed_kpa: Floats, prediction: Prediction, days: Bools) -> Scores:
     observed, predicted = observed_kpa[days], prediction.suction_kpa[days]
     low, high = prediction.low_kpa[days], prediction.high_kpa[days]
     banded, wet = np.isfinite(low), observed < WET_RANGE_KPA
-    cleared = np.where(banded, low, predicted) >= DRIVING_KPA
+    cleared = np.where(banded, low, predicted) >= MOIST_KPA
     return Scores(
         nse=nse(observed, predicted),
         rmse_kpa=rmse(observed, predicted),
         wet_rmse_kpa=rmse(observed[wet], predicted[wet]),
         bias_kpa=_mean(observed - predicted),
         nse_log=nse(np.log10(observed.clip(1)), np.log10(predicted.clip(1))),
-        wet_days_cleared=_mean(cleared[observed < DRIVING_KPA]),
+        wet_days_cleared=_mean(cleared[observed < MOIST_KPA]),
         dry_days_cleared=_mean(cleared[observed >= WET_RANGE_KPA]),
         band_holds=_mean(((low <= observed) & (observed <= high))[banded]),
     )

@@ -15,7 +15,7 @@ BLOCK_ROWS = 2048  # predicting in blocks keeps an ensemble's activations in the
 
 
 @dataclass(frozen=True)
-class Layout:
+class Architecture:
     """The shape of a network. Hidden layers are ReLU and count from 1; the output layer is linear."""
 
     hidden: tuple[int, ...]
@@ -48,7 +48,13 @@ class Pass(NamedTuple):
 
 
 def forward(
-    xp: ModuleType, layout: Layout, weights: Weights, x: Any, *, training: bool = False, noise: Any = 0.0
+    xp: ModuleType,
+    layout: Architecture,
+    weights: Weights,
+    x: Any,
+    *,
+    training: bool = False,
+    noise: Any = 0.0,
 ) -> Pass:
     """Run standardised rows through the layers. `xp` is numpy or jax.numpy; `noise` samples the code."""
     code, moments = None, {}
@@ -71,10 +77,10 @@ def forward(
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class Ensemble:
     """An ensemble of trained networks of one layout. Every weight has the member as its first axis."""
 
-    layout: Layout
+    layout: Architecture
     weights: Mapping[str, Floats]
     centre: Floats  # of each input, taken off before the first layer
     scale: Floats
@@ -102,7 +108,7 @@ class Network:
     @classmethod
     def restored(cls, header: Mapping[str, Any], arrays: Mapping[str, Any], prefix: str = "") -> Self:
         """The inverse of `stored`. Raises KeyError, TypeError or ValueError for parts that do not fit."""
-        layout = Layout(**{**header, "hidden": tuple(header["hidden"])})
+        layout = Architecture(**{**header, "hidden": tuple(header["hidden"])})
         centre, scale = arrays[prefix + "centre"], arrays[prefix + "scale"]
         names = [f"{kind}{layer}" for layer in range(1, len(layout.hidden) + 2) for kind in "wb"]
         names += ["gain", "variance", "shift", "mean"] if layout.normalise_after else []

@@ -11,7 +11,7 @@ from soilresponse.errors import InputError, SiteDeclined
 from soilresponse.inspection.station import Inspection
 from soilresponse.metrics import nse
 from soilresponse.periods import PERIOD_MONTHS, Span, first_month, split
-from soilresponse.published.network import Layout, Network
+from soilresponse.published.network import Architecture, Ensemble
 from soilresponse.published.stl_features import weather_features
 from soilresponse.reasons import Doubt, Reason, Remark, State, sentences
 from soilresponse.records import Floats, Site
@@ -96,7 +96,7 @@ def _unless_explained(site: Site, verdict: Verdict, compared: Span) -> Verdict:
 
 
 # From the paper:
-LAYOUT = Layout((12, 12, 6), normalise_after=2)
+LAYOUT = Architecture((12, 12, 6), normalise_after=2)
 CLASS_PERCENTILES = (30, 70)
 DRY, MODERATE, WET = 30, 20, 1  # the paper's codes
 THRESHOLD_SPREADS = 3
@@ -196,7 +196,7 @@ def _propose(
     )
 
 
-def _train(reference: _Prepared, seed: int) -> Network:
+def _train(reference: _Prepared, seed: int) -> Ensemble:
     from soilresponse.published.training import train
 
     inputs = reference.inputs(reference.class_limits())

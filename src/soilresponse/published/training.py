@@ -14,15 +14,20 @@ import optax
 from jax.flatten_util import ravel_pytree
 
 from soilresponse.compiled import side_by_side
-from soilresponse.published.network import Layout, Network, Weights, forward
+from soilresponse.published.network import Architecture, Ensemble, Weights, forward
 from soilresponse.records import Bools, Floats, Ints
 
-BATCH = 32  # rows; the papers give neither this nor the rate, so both are Keras' defaults
+# Literature: both papers.
+HOLDOUT = 0.3  # share of the rows
+
+# Keras' defaults, since the papers give none.
+BATCH = 32  # rows
 LEARNING_RATE = 1e-3
-HOLDOUT = 0.3  # of the rows, as in both papers
-PATIENCE = 30  # epochs without a better holdout loss
-MOMENTUM = 0.99  # of batch normalisation's running moments; this and Adam's epsilon are as in Keras
+MOMENTUM = 0.99  # of batch normalisation's running moments
 ADAM_EPSILON = 1e-7
+
+# Judgement, mostly for speed.
+PATIENCE = 30  # epochs without a better holdout loss
 LEAST_ROWS = 8192  # rows are padded to a power of two, at least this one, so that lengths share compiled code
 MOST_EPOCH_ROWS = 16384  # of more, each epoch takes another sample, so that long records train no longer
 MOST_HELD_ROWS = 8192  # more are thinned: they would not stop the training at a better epoch
@@ -33,7 +38,7 @@ STRIDES = 64  # ways of stepping through a member's shuffled rows; each epoch ta
 class Training(NamedTuple):
     """A trained ensemble, with each member's weights from its best epoch."""
 
-    network: Network
+    network: Ensemble
     epochs: Ints  # that each member ran
     holdout_loss: Floats  # each member's best; NaN without a holdout
     holdout: Bools  # (member, row)
@@ -53,7 +58,7 @@ class _Rows(NamedTuple):
 def train(
     inputs: Floats,
     targets: Floats,
-    layout: Layout,
+    layout: Architecture,
     *,
     seed: int | np.random.Generator,
     members: int = 1,
@@ -88,7 +93,7 @@ def train(
 
     best, ran, lowest = zip(*side_by_side(fit, range(members)), strict=True)
     weights = {name: np.stack([own[name] for own in best]) for name in best[0]}
-    network = Network(layout, weights, centre, scale)
+    network = Ensemble(layout, weights, centre, scale)
     return Training(network, np.array(ran), np.where(held.any(axis=1), lowest, np.nan), held)
 
 
@@ -121,7 +126,7 @@ def _arrange(held: Bools, weight: Floats, size: int, rng: np.random.Generator) -
 
 @partial(jax.jit, static_argnames="layout")
 def _fit(
-    start: Weights, x: Any, y: Any, rows: _Rows, epochs: int, divergence_weight: float, layout: Layout
+    start: Weights, x: Any, y: Any, rows: _Rows, epochs: int, divergence_weight: float, layout: Architecture
 ) -> tuple[Weights, Any, Any]:
     """All of one member's epochs in one compiled loop.
 

@@ -46,13 +46,7 @@ def _curves(rows: pd.DataFrame, sites: Sequence[Site], unit: str) -> Iterator[Bl
     yield Chart(drawing, "Retention at the lowest and the highest value", caption)
 
 
-def _correlation(first: pd.Series, second: pd.Series) -> float:
-    return first.corr(second) if len(first) > 2 and first.std() > 0 and second.std() > 0 else np.nan
-
-
-def _meaning(rows: pd.DataFrame, unit: str) -> list[Block]:
-    errors = 100 * (rows[["rmse", "rmse_window_mean", "rmse_overall_mean"]] ** 2).mean() ** 0.5
-    r = _correlation(rows["auv"], rows["mean_theta"])
+def _meaning(rows: pd.DataFrame, unit: str, r: float, errors: pd.Series) -> list[Block]:
     facts = {
         "Correlation with mean water content": "too few sites" if np.isnan(r) else f"{r:.3f}",
         "Error of a year rebuilt from its value": f"{errors['rmse']:.1f} {unit}",
@@ -71,7 +65,7 @@ def _meaning(rows: pd.DataFrame, unit: str) -> list[Block]:
     ]
 
 
-def satellites(comparison: pd.DataFrame) -> Iterator[Block]:
+def satellites(comparison: pd.DataFrame, agreement: pd.DataFrame) -> Iterator[Block]:
     """The section that sets stations beside satellite products."""
     yield Heading("Stations and satellites")
     pairs = comparison.dropna(subset="product_auv")
@@ -80,27 +74,22 @@ def satellites(comparison: pd.DataFrame) -> Iterator[Block]:
     else:
         caption = "Station and product are encoded over the period that both cover (the paper's Figure C1)."
         yield Chart(comparison_figure(pairs), "Values at the same places", caption)
-        agreement = [
-            {
-                "Product": product,
-                "Stations": len(own),
-                "Same type": int((own["station_type"] == own["product_type"]).sum()),
-                "Correlation": _correlation(own["station_auv"], own["product_auv"]),
-                "Range at the stations": np.ptp(own["station_auv"]),
-                "Range of the product": np.ptp(own["product_auv"]),
-            }
-            for product, own in pairs.groupby("product")
-        ]
         caption = (
             "A product whose range is small sees all these soils as alike, and cannot give their suction."
         )
-        yield Table(pd.DataFrame(agreement), caption=caption)
+        yield Table(agreement, caption=caption)
     headings = ["Station", "Product", "Series", "Distance (km)", "Station's value", "Product's value"]
     yield Table(comparison.set_axis([*headings, "Station's type", "Product's type", "Note"], axis=1))
 
 
 def page(
-    summary: pd.DataFrame, comparison: pd.DataFrame, autoencoder: Autoencoder, sites: Sequence[Site]
+    summary: pd.DataFrame,
+    comparison: pd.DataFrame,
+    autoencoder: Autoencoder,
+    sites: Sequence[Site],
+    agreement: pd.DataFrame,
+    correlation: float,
+    errors: pd.Series,
 ) -> str:
     """The whole report."""
     summary = summary.assign(mean_theta=100 * summary["mean_theta"])
@@ -115,8 +104,8 @@ def page(
         "water content at a given suction, which makes its suction the hardest to predict.",
         Row([Chart(values_figure(summary, autoencoder), "Values", caption), *_curves(rows, sites, unit)]),
         Table(summary, {**columns, **more}),
-        *(satellites(comparison) if len(comparison) else ()),
-        *_meaning(rows, unit),
+        *(satellites(comparison, agreement) if len(comparison) else ()),
+        *_meaning(rows, unit, correlation, 100 * errors),
     ]
     intro = (
         f"One {'variational ' * autoencoder.network.layout.variational}autoencoder squeezes each year of "

@@ -6,9 +6,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from soilresponse.published import appendix_a
 from soilresponse.published.evaluation import HOLDOUT, LEAST_SCORED, TRAINING, WITHHELD, Trial
-from soilresponse.records import Site, percent_unit
+from soilresponse.records import percent_unit
 from soilresponse.report import figures as fig
 from soilresponse.report.page import Block, Chart, Columns, Heading, Note, Row, Sites, Table, render
 
@@ -55,7 +54,7 @@ def panels(trial: Trial, method: str) -> dict[str, fig.Figure]:
     dates, prediction, colour = site.dates[shown], answer.prediction, fig.ORANGE
     observed, predicted, theta = site.suction_kpa[days], prediction.suction_kpa[days], 100 * site.theta[days]
     error, ends = observed - predicted, np.array([0, max(observed.max(), predicted.max())])
-    margin = 1.96 * error.std()
+    margin = trial.error_margin(prediction, days)
     counts, edges = np.histogram(error, 40)
     high = np.minimum(prediction.high_kpa[shown], 1.2 * ends[1])  # a band may have no upper limit
     series = [
@@ -84,13 +83,11 @@ def panels(trial: Trial, method: str) -> dict[str, fig.Figure]:
     }
 
 
-def cleaning_figure(site: Site) -> fig.Figure:
+def cleaning_figure(trial: Trial) -> fig.Figure:
     """Figure A1: the pairs of readings that Appendix A keeps, and those that each rule removes."""
-    paired, traces = np.isfinite(site.theta + site.suction_kpa), []
-    for number, (rule, days) in enumerate(
-        ({"kept": appendix_a.kept(site)} | appendix_a.reasons(site)).items()
-    ):
-        if (own := days & paired).any():
+    site, traces = trial.raw, []
+    for number, (rule, own) in enumerate(trial.cleaning.items()):
+        if own.any():
             theta, suction, name = 100 * site.theta[own], site.suction_kpa[own], f"{rule} ({own.sum()})"
             traces.append(fig.points(theta, suction, name, *fig.look(number), size=5 if number else 3))
     return fig.figure(traces, x=f"Water content ({percent_unit(site.theta_unit)})", y=SUCTION, height=420)
@@ -174,7 +171,7 @@ def _pooled_network(scores: pd.DataFrame, runs: pd.DataFrame, trials: Sequence[T
         yield Row(logarithmic + scatter(middle, "aunn-dnn", "trained on suction", "B1b"))
 
 
-def _site(trial: Trial, raw: Site, scores: pd.DataFrame, drawn: bool) -> Iterator[Block]:
+def _site(trial: Trial, scores: pd.DataFrame, drawn: bool) -> Iterator[Block]:
     yield Table(scores, {"method": "Method", "part": "Days scored", "days": "Days", **SCORES})
     for note, rows in scores[scores["note"] != ""].groupby("note"):
         yield Note(str(note), "warn", ", ".join(rows["method"].unique()))
@@ -187,7 +184,7 @@ def _site(trial: Trial, raw: Site, scores: pd.DataFrame, drawn: bool) -> Iterato
             titles = {"retention": "retention", "scatter": "predicted against observed", "errors": "errors"}
             yield Row([Chart(drawings[panel], f"{method}: {title}") for panel, title in titles.items()])
     caption = "The raw readings by the rule that removes them before dnn and aunn-dnn learn (Figure A1)."
-    yield Chart(cleaning_figure(raw), "The paper's cleaning", caption)
+    yield Chart(cleaning_figure(trial), "The paper's cleaning", caption)
 
 
 def page(
@@ -195,11 +192,10 @@ def page(
     scores: pd.DataFrame,
     runs: pd.DataFrame,
     trials: Sequence[Trial],
-    raw: Sequence[Site],
     design: str,
     notes: Sequence[str],
 ) -> str:
-    """The whole report. `raw` are the trials' sites as read, and `design` says what was withheld."""
+    """The whole report. `design` says what was withheld."""
     names, by_site = [trial.site.name for trial in trials], dict(iter(scores.groupby("site")))
     blocks: list[Block] = [
         *_summary(summary, scores),
@@ -207,6 +203,6 @@ def page(
         *_site_networks(scores),
         *_pooled_network(scores, runs, trials),
         Heading("Sites"),
-        Sites(names, lambda i: _site(trials[i], raw[i], by_site.get(names[i], scores[:0]), i < MOST_DRAWN)),
+        Sites(names, lambda i: _site(trials[i], by_site.get(names[i], scores[:0]), i < MOST_DRAWN)),
     ]
     return render("Suction methods side by side", f"{design} The paper is Aqel et al. (2024).", blocks)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from soilresponse.published.autoencoder import agreement
 from soilresponse.records import percent_unit
 from soilresponse.report import figures as fig
 from soilresponse.report.auv import KIND_COLOURS, satellites
@@ -196,7 +197,7 @@ def _auv(maps: xr.Dataset) -> Iterator[Block]:
     yield _row(maps, "auv", "type")
     yield _row(maps, "mean_theta", "auv_spread", unit=maps.attrs["theta_unit"])
     if len(pairs := comparison(maps)):
-        yield from satellites(pairs)
+        yield from satellites(pairs, agreement(pairs))
 
 
 def headline(maps: xr.Dataset) -> dict[str, int]:

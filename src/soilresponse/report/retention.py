@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from soilresponse.periods import Span
+from soilresponse.reasons import sentences
 from soilresponse.records import Floats, Site
 from soilresponse.report import figures as fig
 from soilresponse.report.page import Block, Chart, Columns, Facts, Heading, Note, Row, Sites, Table, render
@@ -126,8 +127,8 @@ def _with_interval(estimate: Estimate) -> str:
 
 
 def _panel(retention: Retention, fits: pd.DataFrame | None, pf_range: tuple[float, float]) -> Iterator[Block]:
-    if retention.reason:
-        yield Note(retention.reason, "warn")
+    if retention.reasons:
+        yield Note(sentences(retention.reasons), "warn")
     if fits is None:
         return
     gaps = {"Drying minus wetting": retention.hysteresis, "Winter minus summer": retention.seasonal}

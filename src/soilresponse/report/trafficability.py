@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from soilresponse.physics.curves import FIELD_CAPACITY_KPA, WILTING_POINT_KPA
+from soilresponse.reasons import sentences
 from soilresponse.records import Floats, percent_unit
 from soilresponse.report import figures as fig
 from soilresponse.report.page import Block, Chart, Expiring, Facts, Heading, Note, Sites, Table, render
 from soilresponse.suction.band import NO_LIMIT_KPA
-from soilresponse.trafficability.outcome import Answer, Outcome, out_of_date
-from soilresponse.trafficability.rules import CLASSES, OBSTACLES, PERMITS, SOURCES, Machine, Rules
+from soilresponse.trafficability.outcome import Clearance, SuctionOutcome, out_of_date
+from soilresponse.trafficability.rules import CLASSES, OBSTACLES, PERMITS, SOURCES, Machine, Permit, Rules
 
 TONES = {"yes": "good", "no": "bad"}
 RETIRE = "If a sensor is gone for good, give its date under `retired` in the table of sites."
@@ -20,7 +21,7 @@ LEAST_KPA = 0.5  # wetter days are drawn at this value, since the axis is logari
 
 
 def page(
-    outcomes: Sequence[Outcome],
+    outcomes: Sequence[SuctionOutcome],
     *,
     today: np.datetime64,
     machine: Machine | None,
@@ -39,10 +40,10 @@ def page(
     }
     advice = out_of_date(outcomes, today)
     missing = dict.fromkeys([*left_out, *(name for outcome in outcomes for name in outcome.unaccounted)])
-    unheard = f"{', '.join(missing)}. Nothing is cleared at their stations. {RETIRE}"
+    silent = f"{', '.join(missing)}. Nothing is cleared at their stations. {RETIRE}"
     blocks = [
         *([Note(advice, "warn", "No site has data for this day.")] if advice else []),
-        *([Note(unheard, "warn", "Missing, unreadable or silent:")] if missing else []),
+        *([Note(silent, "warn", "Missing, unreadable or silent:")] if missing else []),
         Expiring([Facts(counts, dict(zip(counts, ("good", "warn", "bad"), strict=True)))]),
         Heading("Answer"),
         Expiring(
@@ -69,7 +70,7 @@ def _tenths_down(kpa: Floats) -> Floats:
     return np.floor(kpa * 10 + 1e-9) / 10
 
 
-def _answer_table(outcomes: Sequence[Outcome], answers: Sequence[Answer]) -> Table:
+def _answer_table(outcomes: Sequence[SuctionOutcome], answers: Sequence[Clearance]) -> Table:
     columns = {
         "site": "Site",
         "may_drive": "May drive",
@@ -82,7 +83,7 @@ def _answer_table(outcomes: Sequence[Outcome], answers: Sequence[Answer]) -> Tab
         "last_reading": "Last reading",
         "obstacle": "Why not",
     }
-    rows = pd.DataFrame(map(vars, answers)).assign(site=[outcome.site.name for outcome in outcomes])
+    rows = pd.DataFrame(map(Clearance.row, answers)).assign(site=[outcome.site.name for outcome in outcomes])
     rows["decisive_kpa"] = _tenths_down(rows["decisive_kpa"].to_numpy(float))
     rows = rows.sort_values("cleared_from", kind="stable")
     caption = (
@@ -92,15 +93,15 @@ def _answer_table(outcomes: Sequence[Outcome], answers: Sequence[Answer]) -> Tab
     return Table(rows, columns, caption=caption, digits=".1f", tones=TONES)
 
 
-def _site_panel(outcome: Outcome, answer: Answer) -> Iterator[Block]:
+def _site_panel(outcome: SuctionOutcome, answer: Clearance) -> Iterator[Block]:
     site, run = outcome.site, f"from {answer.cleared_from} to {answer.cleared_until}"
     outlook = "No later day in the input is cleared." if np.isnat(answer.cleared_from) else f"Cleared {run}."
     if answer.may_drive:
         yield Expiring([Note(f"The site is cleared {run}.", "good", "Yes.")])
     else:
         yield Note(f"On {answer.date}: {answer.obstacle}. {outlook}", "bad", "No.")
-    if outcome.reason:
-        yield Note(outcome.reason, "warn")
+    if outcome.reasons:
+        yield Note(sentences(outcome.reasons), "warn")
     unit = percent_unit(site.theta_unit)
     levels = {
         f"{name} ({kpa:g} kPa)": f"{100 * theta:.1f} {unit}" if theta >= 0 else "not in the record"
@@ -123,14 +124,14 @@ def _site_panel(outcome: Outcome, answer: Answer) -> Iterator[Block]:
     yield Chart(site_figure(outcome), "The whole record", caption)
 
 
-def _levels(outcome: Outcome) -> list[tuple[str, float, float]]:
+def _levels(outcome: SuctionOutcome) -> list[tuple[str, float, float]]:
     return [
         ("Field capacity", FIELD_CAPACITY_KPA, outcome.field_capacity),
         ("Wilting point", WILTING_POINT_KPA, outcome.wilting_point),
     ]
 
 
-def _days_table(outcome: Outcome, days: slice) -> Table:
+def _days_table(outcome: SuctionOutcome, days: slice) -> Table:
     traffic = outcome.traffic
     columns = {
         "Day": outcome.site.dates[days],
@@ -146,7 +147,7 @@ def _days_table(outcome: Outcome, days: slice) -> Table:
 
 
 def site_figure(
-    outcome: Outcome, days: slice = slice(None), today: np.datetime64 | None = None
+    outcome: SuctionOutcome, days: slice = slice(None), today: np.datetime64 | None = None
 ) -> fig.Figure:
     """Suction with its band and the machine's limit, the cleared days, water content and rain."""
     site, predicted, needed = outcome.site.cut(days), outcome.prediction, outcome.traffic.needed_kpa
@@ -187,8 +188,12 @@ def _rules(rules: Rules, method: str) -> list[Block]:
     headings = ["Suction (kPa)", f"Clay up to {clay} %", "More clay, or clay unknown"]
     limits = [
         (f"under {wet}", "nothing", "nothing"),
-        (f"{wet} to {moist}", PERMITS[1], "nothing"),
-        (f"{moist} to {dry}", f"{PERMITS[3]}, within the limit", f"earthworks from {earthworks}, no driving"),
+        (f"{wet} to {moist}", Permit.MATS.value, "nothing"),
+        (
+            f"{moist} to {dry}",
+            f"{Permit.TRACKS}, within the limit",
+            f"earthworks from {earthworks}, no driving",
+        ),
         (f"{dry} and more", "any vehicle within its limit", f"any vehicle within its limit plus {margin}"),
     ]
     depths = f"outside {rules.shallowest_cm:g} to {rules.deepest_cm:g} cm"

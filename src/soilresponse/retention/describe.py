@@ -8,13 +8,8 @@ import numpy as np
 from soilresponse.errors import SiteDeclined
 from soilresponse.metrics import rmse
 from soilresponse.periods import Span
-from soilresponse.physics.curves import (
-    FIELD_CAPACITY_KPA,
-    WILTING_POINT_KPA,
-    VanGenuchten,
-    fit_van_genuchten,
-)
-from soilresponse.reasons import Doubt, Reason
+from soilresponse.physics.curves import FIELD_CAPACITY_KPA, WILTING_POINT_KPA, VanGenuchten, fit_van_genuchten
+from soilresponse.reasons import Doubt, Reason, Remark
 from soilresponse.records import VOLUMETRIC, Site
 from soilresponse.retention.envelope import Envelope, envelope
 from soilresponse.retention.measures import (
@@ -30,8 +25,11 @@ from soilresponse.retention.measures import (
 )
 from soilresponse.retention.shift import CurveShift, curve_shift, curve_spread
 
-FULL_PERIOD_DAYS = 180  # the first period with this many is the one that the others are compared with
+FULL_PERIOD_DAYS = (
+    180  # judgement: the first period with this many is the one that the others are compared with
+)
 NO_SHIFT = CurveShift()
+BASELINE = CurveShift(obstacle=(Reason(Remark.OTHER, "the baseline"),))
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +62,7 @@ class Curve:
 
 @dataclass(frozen=True, eq=False)
 class Retention:
-    """One site's curves, the one of all days first. `reason` says why some or all days are left out."""
+    """One site's curves, the one of all days first. `reasons` say why some or all days are left out."""
 
     site: Site
     curves: tuple[Curve, ...] = ()
@@ -72,7 +70,7 @@ class Retention:
     seasonal: Estimate = UNKNOWN  # winter minus summer, vol %
     spread: float = np.nan
     envelope: Envelope | None = None
-    reason: str = ""
+    reasons: tuple[Reason, ...] = ()
 
     def of_kind(self, kind: str) -> list[Curve]:
         return [curve for curve in self.curves if curve.kind == kind]
@@ -89,14 +87,10 @@ def describe(
             raise SiteDeclined(Reason(Doubt.UNIT, "A retention curve needs volumetric water content."))
         fit = fit_van_genuchten(steady.theta, steady.suction_kpa)
         if np.cov(steady.theta, steady.pf)[0, 1] > 0:
-            raise SiteDeclined(
-                Reason(
-                    Doubt.POOR_FIT,
-                    "Water content rises with suction. Check its sign, and the pairing of sensors.",
-                )
-            )
-    except SiteDeclined as reason:
-        return Retention(site, reason=str(reason))
+            text = "Water content rises with suction. Check its sign, and the pairing of sensors."
+            raise SiteDeclined(Reason(Doubt.POOR_FIT, text))
+    except SiteDeclined as declined:
+        return Retention(site, reasons=declined.reasons)
     curves = [Curve("all", "all", steady, fit, integral_mean(steady, pf_range))]
     spans = periods or pairs.years()
     by_period = {name: own for name, span in spans.items() if len(own := pairs[span.holds(pairs.dates)])}
@@ -114,7 +108,8 @@ def describe(
     }
     for kind, named in parts.items():
         curves += [_curve(kind, name, steady[days], pf_range) for name, days in named.items() if days.any()]
-    kept = f"A sensor was replaced: the overall curve is of {steady.dates[0]} to {steady.dates[-1]} only."
+    text = "A sensor was replaced: the overall curve is of {first} to {last} only."
+    kept = Reason(Doubt.BREAK, text, first=steady.dates[0], last=steady.dates[-1])
     return Retention(
         site,
         tuple(curves),
@@ -122,14 +117,15 @@ def describe(
         seasonal=gap(steady, ~summer, summer),
         spread=curve_spread(site),
         envelope=envelope(steady),
-        reason=kept if len(steady) < len(pairs) else "",
+        reasons=(kept,) if len(steady) < len(pairs) else (),
     )
 
 
 def _shift(pairs: Pairs, full: list[Span], span: Span) -> CurveShift:
     if not full:
-        return CurveShift(obstacle=f"no period has {FULL_PERIOD_DAYS} days from one sensor")
-    return CurveShift(obstacle="the baseline") if span == full[0] else curve_shift(pairs, full[0], span)
+        text = "no period has {days} days from one sensor"
+        return CurveShift(obstacle=(Reason(Doubt.NO_BASELINE, text, days=FULL_PERIOD_DAYS),))
+    return BASELINE if span == full[0] else curve_shift(pairs, full[0], span)
 
 
 def _curve(

@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 from soilresponse.records import Floats
 from soilresponse.retention.measures import Pairs
 
-WINDOW_DAYS = 15
+WINDOW_DAYS = 15  # literature: Aqel et al. (2024)
+
+# Judgement.
 FEWEST_WINDOW_DAYS = 8
 FEWEST_MEANS = 12  # two for each parameter
 DECAYS = np.geomspace(0.5, 100.0, 60)  # tried, as e-folds up to the largest mean suction

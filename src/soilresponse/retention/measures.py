@@ -74,6 +74,7 @@ class Pairs:
         return {str(span.start)[:4] + f"/{str(span.end)[2:4]}" * (month > 1): span for span in spans}
 
 
+# Judgement.
 PF_RANGE = (2.0, 2.7)  # 10 to 50 kPa, which both tensiometers and dielectric sensors measure
 MARGIN_PF = 0.2  # days this far outside the range help to fix its ends
 SLACK_PF = 0.1  # the readings may stop this short of an end
@@ -129,18 +130,13 @@ def gap(pairs: Pairs, upper: Bools, lower: Bools) -> Estimate:
 def shared_range(pairs: Pairs, first: Bools, second: Bools) -> Bools:
     """The days with a suction that both sets of days reach."""
     if min(first.sum(), second.sum()) < FEWEST_DAYS:
-        raise SiteDeclined(
-            Reason(
-                Doubt.FEW_READINGS,
-                "one of the two periods has too few days with both water content and suction",
-            )
-        )
+        text = "one of the two periods has too few days with both water content and suction"
+        raise SiteDeclined(Reason(Doubt.FEW_READINGS, text))
     ends = np.array([np.percentile(pairs.suction_kpa[days], [1, 99]) for days in (first, second)])
     shared = (pairs.suction_kpa >= ends[:, 0].max()) & (pairs.suction_kpa <= ends[:, 1].min())
     if min((first & shared).sum(), (second & shared).sum()) < FEWEST_DAYS:
-        raise SiteDeclined(
-            Reason(Doubt.NOT_COMPARABLE, "the two periods have too few days at the same suction")
-        )
+        text = "the two periods have too few days at the same suction"
+        raise SiteDeclined(Reason(Doubt.NOT_COMPARABLE, text))
     return shared
 
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from soilresponse.errors import SiteDeclined
 from soilresponse.periods import Span
-from soilresponse.reasons import Doubt, Reason
+from soilresponse.reasons import Doubt, Reason, sentences
 from soilresponse.records import Bools, Floats, Site
 from soilresponse.retention.measures import Estimate, Pairs, jackknife_variance, offsets, shared_range
 
+# Judgement, checked with benchmarks/retention.py.
 FEWEST_YEAR_DAYS = 60  # a year with fewer shows one season, not the curve
 FEWEST_YEARS = 3  # for a spread
 ASSUMED_YEARS = 4  # the scatter within years weighs as this many years, beside the scatter between them
@@ -22,12 +23,12 @@ class CurveShift:
     shift: float = np.nan
     low: float = np.nan
     high: float = np.nan
-    obstacle: str = ""  # why there is no value
+    obstacle: tuple[Reason, ...] = ()  # why there is no value
 
     def sentence(self, bias: float) -> str:
         """Whether the curve moved the way that the bias did (vol %, positive when drier; NaN for none)."""
         if self.obstacle:
-            return f"The retention curves cannot be compared: {self.obstacle}."
+            return f"The retention curves cannot be compared: {sentences(self.obstacle)}."
         measured = f"{self.shift:+z.1f} vol %, 95 % interval {self.low:+z.1f} to {self.high:+z.1f}"
         if self.low <= 0 <= self.high:
             text = f"The retention curve did not clearly move ({measured})"
@@ -59,14 +60,10 @@ def curve_shift(pairs: Pairs, baseline: Span, later: Span) -> CurveShift:
         shared = shared_range(pairs, before, after)
         early, late = _years(pairs, before & shared), _years(pairs, after & shared)
         if not (early and late):
-            raise SiteDeclined(
-                Reason(
-                    Doubt.FEW_READINGS,
-                    f"each period needs {FEWEST_YEAR_DAYS} days at suctions that both reach",
-                )
-            )
-    except SiteDeclined as reason:
-        return CurveShift(obstacle=str(reason))
+            text = "each period needs {days} days at suctions that both reach"
+            raise SiteDeclined(Reason(Doubt.FEW_READINGS, text, days=FEWEST_YEAR_DAYS))
+    except SiteDeclined as declined:
+        return CurveShift(obstacle=declined.reasons)
     levels, replicates = _levels(pairs, early + late)
     weights = np.repeat([1 / len(early), -1 / len(late)], [len(early), len(late)])
     within = jackknife_variance(replicates @ weights)

@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from soilresponse.errors import SiteDeclined
-from soilresponse.records import Floats, Site
-from soilresponse.suction.band import NO_LIMIT_KPA, OFFSET_KPA
+from soilresponse.reasons import Reason, Remark
+from soilresponse.records import Site
+from soilresponse.suction.band import NO_LIMIT_KPA, OFFSET_KPA, log_suction
 from soilresponse.suction.method import Fitted, Prediction
 
-MOST_DAYS_AHEAD = 14  # as far as the band was tested; a station that is silent for longer gets no answer
+MOST_DAYS_AHEAD = 14  # judgement: as far as the band was tested
 
 
 def with_days_ahead(site: Site, model: Fitted, measured: Prediction) -> Prediction:
@@ -19,34 +20,31 @@ def with_days_ahead(site: Site, model: Fitted, measured: Prediction) -> Predicti
     ahead = (lead > 0) & (lead <= MOST_DAYS_AHEAD) & np.isfinite(site.precip_mm + site.pet_mm)
     if not ahead.any():
         return measured
+    from soilresponse.inspection.station import Inspection
     from soilresponse.response.fill import fill_site
 
     try:
-        filled = fill_site(site)
+        filled = fill_site(site, Inspection(site).response())
         middle, wetter, drier = (
             model.predict(replace(site, theta=np.where(ahead, theta, site.theta)))
             for theta in (filled.theta, filled.high, filled.low)
         )
     except SiteDeclined as declined:
-        return replace(
-            measured, note=f"{measured.note} There is no answer for days ahead. {declined}".strip()
-        )
-
-    def level(kpa: Floats) -> Floats:
-        return np.log(kpa + OFFSET_KPA)
+        no_answer = Reason(Remark.OTHER, "There is no answer for days ahead.")
+        return replace(measured, reasons=(*measured.reasons, no_answer, *declined.reasons))
 
     # The error of the water content and that of the suction are taken as independent.
-    centre = level(middle.suction_kpa)
-    shifts = np.array([level(wetter.suction_kpa), level(drier.suction_kpa)]) - centre
-    low = centre - np.hypot(centre - level(middle.low_kpa), shifts.min(axis=0).clip(max=0))
-    high = centre + np.hypot(level(middle.high_kpa) - centre, shifts.max(axis=0).clip(0))
+    centre = log_suction(middle.suction_kpa)
+    shifts = np.array([log_suction(wetter.suction_kpa), log_suction(drier.suction_kpa)]) - centre
+    low = centre - np.hypot(centre - log_suction(middle.low_kpa), shifts.min(axis=0).clip(max=0))
+    high = centre + np.hypot(log_suction(middle.high_kpa) - centre, shifts.max(axis=0).clip(0))
     low, high = np.exp([low, high]) - OFFSET_KPA
-    # An edge that says nothing on the wetter or drier course says nothing here either.
+    # An edge without a limit in the wetter or drier scenario has none here either.
     low = np.where(wetter.low_kpa == 0, 0, low.clip(0))
     high = np.where(drier.high_kpa >= NO_LIMIT_KPA, drier.high_kpa, high.clip(max=NO_LIMIT_KPA))
     return Prediction(
         np.where(ahead, middle.suction_kpa, measured.suction_kpa),
         np.where(ahead, low, measured.low_kpa),
         np.where(ahead, high, measured.high_kpa),
-        measured.note,
+        measured.reasons,
     )

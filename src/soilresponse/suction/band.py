@@ -4,52 +4,63 @@ import numpy as np
 
 from soilresponse.physics.sensors import NEAR_FLOOR_KPA
 from soilresponse.records import Bools, Floats
-from soilresponse.suction.regression import Sensor
-from soilresponse.trafficability.rules import Rules
+from soilresponse.suction.regression import SensorRange
 
-OUTSIDE = 0.11  # a little over a tenth, since an upper edge beyond the sensor's range cannot be missed
-LEAST_LOW_TAIL = 0.025
-MOST_WET_CLEARED = 0.01  # of the withheld wet days
-NO_LIMIT_KPA = 10_000.0  # the upper edge where none is known
+# Literature: the class limits of the Swiss rules for construction sites (docs/suction.md).
+VERY_MOIST_KPA, MOIST_KPA = 6.0, 10.0  # below the second no machine may drive, so the band is guarded there
+
+# Judgement, checked with benchmarks/suction_accuracy.py.
+OUTSIDE = 0.11  # share of readings; over a tenth, as an upper edge beyond the sensor's range cannot be missed
+LEAST_LOW_TAIL = 0.025  # share of readings below the band
+MOST_WET_CLEARED = 0.01  # share of the withheld wet days
 SOAKED_KPA = 6.0  # about what a soaked soil drains to
+BANDWIDTH = 0.3  # of the Gaussian kernel that weights the errors around a knot, in log suction
+OTHER_BRANCH_WEIGHT = 0.1  # of drying days in the band of the other days, and the reverse
+PRIOR_ERRORS = np.linspace(-3, 3, 25)  # in log suction: a uniform prior, which keeps a band of few data wide
+PRIOR_WEIGHT = 0.7  # of all these together, in independent readings
+
+# Conventions on which stored bands and tables depend.
+NO_LIMIT_KPA = 10_000.0  # the upper edge where none is known
 OFFSET_KPA = 1.0  # errors are ratios of suction plus this
 KNOTS = np.log(np.geomspace(2, 4096, 34))  # of log(prediction + offset)
-NEIGHBOURHOOD = 0.3  # a knot hears the predictions within about this much of it
-OTHER_STATE = 0.1  # drying days and the others each have a band, and hear each other this faintly
-# Each knot also hears a few made-up errors, so that a band with little to go on is wide and not narrow.
-VAGUE_ERRORS = np.linspace(-3, 3, 25)
-VAGUE_WEIGHT = 0.7  # all together, in independent readings
+
+
+def log_suction(kpa: Floats | float) -> Floats:
+    """The scale on which errors are measured."""
+    return np.log(np.add(kpa, OFFSET_KPA))
 
 
 def calibrate(
-    predicted: Floats, observed: Floats, weight: Floats, drying: Bools, low_tail: float, sensor: Sensor
+    predicted: Floats, observed: Floats, weight: Floats, drying: Bools, low_tail: float, sensor: SensorRange
 ) -> Floats:
     """Log errors at the edges, on (not drying or drying, edge, knot). `weight` counts independent readings.
 
     The share of readings below the band is `low_tail`, or less if that would clear too many wet days.
     """
-    level = np.log(predicted + OFFSET_KPA)
-    errors = np.append(np.log(observed + OFFSET_KPA) - level, VAGUE_ERRORS)
-    order, vague = np.argsort(errors), np.full(len(VAGUE_ERRORS), VAGUE_WEIGHT / len(VAGUE_ERRORS))
+    level = log_suction(predicted)
+    errors = np.append(log_suction(observed) - level, PRIOR_ERRORS)
+    order, prior = np.argsort(errors), np.full(len(PRIOR_ERRORS), PRIOR_WEIGHT / len(PRIOR_ERRORS))
     tails = np.linspace(low_tail, LEAST_LOW_TAIL, 10)
     shares = np.column_stack([tails, 1 - OUTSIDE + tails])
     bands = np.empty((len(tails), 2, 2, len(KNOTS)))
     for position, knot in enumerate(KNOTS):
-        near = weight * np.exp(-(((level - knot) / NEIGHBOURHOOD) ** 2) / 2)
+        near = weight * np.exp(-(((level - knot) / BANDWIDTH) ** 2) / 2)
         for state in (0, 1):
-            heard = np.append(near * np.where(drying == state, 1, OTHER_STATE), vague)[order].cumsum()
-            found = errors[order[np.searchsorted(heard, heard[-1] * shares)]]
+            cumulative = np.append(near * np.where(drying == state, 1, OTHER_BRANCH_WEIGHT), prior)[
+                order
+            ].cumsum()
+            found = errors[order[np.searchsorted(cumulative, cumulative[-1] * shares)]]
             bands[:, state, :, position] = found.clip([-np.inf, 0], [0, np.inf])
-    limit = NEAR_FLOOR_KPA if sensor.blind_when_wet else Rules().moist_kpa
+    limit = NEAR_FLOOR_KPA if sensor.blind_when_wet else MOIST_KPA
     wet = weight * (observed < limit)
     for band in bands:
-        cleared = level + _errors(band, level, drying)[0] >= np.log(limit + OFFSET_KPA)
+        cleared = level + _errors(band, level, drying)[0] >= log_suction(limit)
         if wet @ cleared + 0.1 <= MOST_WET_CLEARED * wet.sum():  # a handful of wet days proves nothing
             break
     return band
 
 
-def unless_soaked(low_kpa: Floats, soaked: Bools, sensor: Sensor) -> Floats:
+def unless_soaked(low_kpa: Floats, soaked: Bools, sensor: SensorRange) -> Floats:
     """The lower edge, kept wet while the weather says so: a probe that reads dry then may have drifted."""
     return np.where(soaked, np.minimum(low_kpa, 0.0 if sensor.blind_when_wet else SOAKED_KPA), low_kpa)
 
@@ -63,16 +74,16 @@ def edges(
     band: Floats,
     kpa: Floats,
     drying: Bools,
-    sensor: Sensor,
+    sensor: SensorRange,
     wetter: Floats | float,
     drier: Floats | float,
     stretch: Floats | float = 1.0,
 ) -> tuple[Floats, Floats]:
     """Lower and upper edge in kPa.
 
-    `wetter` and `drier` are doubts that the soil may be so. At 1, that edge says nothing.
+    `wetter` and `drier`, from 0 to 1, move that edge this share of the way to no limit, in log suction.
     """
-    level = np.log(kpa + OFFSET_KPA)
+    level = log_suction(kpa)
     low, high = level + stretch * _errors(band, level, drying)
     low += wetter * (np.log(OFFSET_KPA) - low)
     high += drier * (np.log(NO_LIMIT_KPA) - high)

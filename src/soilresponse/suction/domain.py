@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from soilresponse.physics.seasons import year_fraction
+from soilresponse.physics.seasons import harmonics, year_fraction
 from soilresponse.physics.stores import exponential_mean
 from soilresponse.records import Floats, Site
 from soilresponse.suction.features import Features
 
+# All constants are judgement, checked with `benchmarks/suction_accuracy.py DATA domain`.
 # How far each trait may lie from a training site's before the band starts to widen, and what differs.
 TRAITS = {
-    "its rain": np.log(1.5),
+    "its rain": np.log(1.5),  # this and the other logarithms are of ratios
     "its evaporative demand": np.log(1.25),
     "its air temperature": 2.5,  # °C
     "the timing of its seasons": 0.4,  # share of the mean demand
@@ -22,7 +23,7 @@ TRAITS = {
 # Sites that differ by more than this many tolerances, as the training sites hardly do, tend to be drier than
 # predicted. So the upper edge starts to rise here, by this share of the way to no limit for each tolerance.
 FAMILIAR, DRIER_DOUBT = 0.55, 0.3
-FARTHEST = 1.5  # in those tolerances: here the band says nothing, and beyond it there is no answer
+FARTHEST = 1.5  # in those tolerances: here the band has no limits, and beyond it there is no answer
 SPELL_MM = (400.0, 150.0)  # rain and demand that a spell of odd weather may add without meaning a climate
 SUMMER_MM = 500.0  # the demand after which a record has shown how its soil dries
 CLOSE_COUPLING = 0.6  # any closer correlation with the weather counts as the same
@@ -61,8 +62,7 @@ def distance(site: Site, seen: Features, profiles: Floats) -> Floats:
 
 
 def _cycle(site: Site) -> Floats:
-    angle = 2 * np.pi * year_fraction(site.dates)
-    return np.array([np.ones(len(angle)), np.cos(angle), np.sin(angle)])
+    return np.vstack([np.ones(len(site.dates)), harmonics(year_fraction(site.dates))])
 
 
 def _soil(site: Site, seen: Features) -> Floats:

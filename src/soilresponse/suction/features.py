@@ -1,38 +1,43 @@
-"""What the default model sees of a day: how dry the soil is for this site, and how it got there.
+"""The default model's predictors: how dry the soil is for this site, and how it got there.
 
 Nothing here looks ahead. Water content is scaled by the record so far, against the weather so far, so
 that a record which has only seen a winter does not take its driest day for a drought.
+
+Model files find a coefficient by its predictor's name, so one that changes its meaning needs a new name.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from soilresponse.compiled import kernel
 from soilresponse.inspection.steps import LEAST_STEP, USUAL_STEPS, usual_step
-from soilresponse.physics.seasons import year_fraction
-from soilresponse.physics.stores import exponential_mean
+from soilresponse.physics.seasons import harmonics, year_fraction
+from soilresponse.physics.stores import bucket_deficit, exponential_mean
 from soilresponse.records import Bools, Floats, Site
 
-SCALE_DAYS = 365.0  # a site's scaling fades over this many readings, and so follows a drifting sensor
+# Judgement, checked with benchmarks/suction_accuracy.py. So are the numbers in `features`: time constants in
+# days, and factors that bring each predictor to order one.
+SCALE_DAYS = 365.0  # time constant of a site's scaling, in readings; it lets that follow a drifting sensor
+BUCKETS_MM = (15.0, 50.0, 150.0)  # topsoil, root zone and subsoil
 USUAL_SPAN = 0.4  # share of its mean water content that a soil loses as the 50 mm store empties
-INTERCEPTED_MM = 1.0  # of a day's rain stays on the leaves
+INTERCEPTION_MM = 1.0  # a day
 WET_DEFICIT = 0.1  # below about this share of the store, the soil is taken to be at field capacity
-DRYING = 0.3  # about 3 % of the span below the week's mean
+DRYING = 0.3  # of the predictor "below the week's mean": about 3 % of the span
 SOAKED = 0.05  # share of the 150 mm store: with less missing, the weather alone says that the soil is wet
-LAG_DAYS = 5.0  # half of each input reaches the suction this slowly
-BENDS = (-0.2, 0.15, 0.35, 0.6, 0.8)  # of a site's own curve
-OWN = ("constant", "drawdown", "demand since a wetting", "recent demand")  # that curve's main inputs
-MINOR = 0.5  # it gets the others scaled down by this, so that only many readings bring them in
+LAG_DAYS = 5.0  # time constant with which half of each predictor reaches the suction
+KNOTS = (-0.2, 0.15, 0.35, 0.6, 0.8)  # of a site's own piecewise linear curve, from wettest (0) to driest (1)
+MAIN_PREDICTORS = ("constant", "drawdown", "demand since a wetting", "recent demand")  # of that curve
+MINOR_SCALE = 0.5  # of the others there, so that only many readings bring them in
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
     """On the site's days. Days without water content carry on from the last that had it."""
 
-    inputs: dict[str, Floats]  # each of order one
+    predictors: dict[str, Floats]  # each of order one
     moments: Floats  # the whole record's scaling, for a model to remember the site by
     wet_theta: Floats  # water content in wet weather, so far
     span: Floats  # the water content that is lost as the store empties, so far
@@ -43,29 +48,41 @@ class Features:
     @property
     def drying(self) -> Bools:
         """Whether the soil is on its way down. After a wetting, suction is far less certain."""
-        return self.inputs["below the week's mean"] > DRYING
+        return self.predictors["below the week's mean"] > DRYING
 
     def shared(self) -> Floats:
-        """On (day, input), for the regression that all sites share."""
-        return _lagged(self.inputs.values())
+        """On (day, predictor), for the regression that all sites share."""
+        return np.array([_lagged(values) for values in self.predictors.values()]).T
 
     def own(self, theta: Floats, driest: float, wettest: float) -> Floats:
-        """On (day, input), for a site's own curve: on its fixed scale, from wettest (0) to driest (1)."""
+        """On (day, predictor), for a site's own curve."""
+        return np.column_stack([*self.own_predictors(theta, driest, wettest).values()])
+
+    def own_predictors(self, theta: Floats, driest: float, wettest: float) -> dict[str, Floats]:
+        """The shared ones, and dryness on the site's fixed scale, from wettest (0) to driest (1)."""
         dryness = ((wettest - carried(theta)) / (wettest - driest)).clip(-0.2, 1.2)
         # A probe drifts, which shows in the wet and dry levels of the last year.
         year, seen = pd.Series(dryness).rolling(365, min_periods=1), np.arange(len(theta)).clip(max=365) / 365
         wet_level = 0.05 + seen * (year.quantile(0.1).to_numpy() - 0.05)
         dry_level = 1 + seen * (year.quantile(0.97).to_numpy() - 1)
         in_year = ((dryness - wet_level) / (dry_level - wet_level).clip(0.3)).clip(-0.2, 1.2)
-        curve = [*((dryness - bend).clip(0) for bend in BENDS), in_year]
-        curve += [1.5 * wet_level, 1.5 * (dry_level - 1)]
-        rest = [values * (1 if name in OWN else MINOR) for name, values in self.inputs.items()]
-        return np.column_stack([_lagged([*rest, *(3 * values for values in curve)]), 3 * dryness])
+        own = {k: v * (1 if k in MAIN_PREDICTORS else MINOR_SCALE) for k, v in self.predictors.items()}
+        own |= {f"own dryness above {knot}": 3 * (dryness - knot).clip(0) for knot in KNOTS}
+        own["own dryness within the year"] = 3 * in_year
+        own |= {"wet level of the year": 4.5 * wet_level, "dry level of the year": 4.5 * (dry_level - 1)}
+        return {name: _lagged(values) for name, values in own.items()} | {"own dryness": 3 * dryness}
 
 
-def _lagged(inputs: Iterable[Floats]) -> Floats:
-    """On (day, input). Suction lags behind its causes."""
-    return np.array([(values + exponential_mean(values, LAG_DAYS)) / 2 for values in inputs]).T
+def _lagged(values: Floats) -> Floats:
+    """Suction lags behind its causes."""
+    return (values + exponential_mean(values, LAG_DAYS)) / 2
+
+
+@cache
+def predictor_names() -> dict[str, list[str]]:
+    """The columns of `Features.shared` and `Features.own`."""
+    seen = features(day := Site.of("", ["2000-01-01"], theta=[0.3]))
+    return {"shared": list(seen.predictors), "own": list(seen.own_predictors(day.theta, 0, 1))}
 
 
 def features(site: Site, moments: Floats | None = None) -> Features:
@@ -73,15 +90,15 @@ def features(site: Site, moments: Floats | None = None) -> Features:
     theta = carried(site.theta)
     pet = carried(site.pet_mm, before=0.0).clip(0)
     rain = np.where(np.isfinite(site.precip_mm), site.precip_mm, pet)  # unknown: the stores hardly change
-    throughfall = (rain - INTERCEPTED_MM).clip(0)
-    topsoil, deficit, subsoil = (_deficit(throughfall, pet, size_mm) for size_mm in (15.0, 50.0, 150.0))
+    throughfall = (rain - INTERCEPTION_MM).clip(0)
+    topsoil, deficit, subsoil = (bucket_deficit(throughfall, pet, mm, 0.0, True) / mm for mm in BUCKETS_MM)
 
     read, known = np.isfinite(site.theta), moments is not None
     wet = np.exp(-deficit / WET_DEFICIT)
     terms = np.array(
         [theta, theta**2, deficit, deficit**2, theta * deficit, wet, wet * theta, wet * theta**2]
     )
-    means = _running_means(terms, read, np.zeros(len(terms)) if moments is None else moments, known)
+    means = _exponential_moments(terms, read, np.zeros(len(terms)) if moments is None else moments, known)
     mean, square, mean_deficit, square_deficit, product, wet_share, wet_sum, wet_square = means
 
     # Until the weather has varied, the usual span stands in for the site's own.
@@ -98,17 +115,16 @@ def features(site: Site, moments: Floats | None = None) -> Features:
     change = np.diff(theta, prepend=theta[0]) / span
     rise, fall = change.clip(0), (-change).clip(0)
     drawdown = np.tanh(3 * _since_wetting(fall, rise, 8.0))
-    angle = 2 * np.pi * year_fraction(site.dates)
-    spring, winter = np.sin(angle), np.cos(angle)
-    inputs = {
+    winter, spring = harmonics(year_fraction(site.dates))
+    predictors = {
         "constant": np.ones(len(theta)),
         "dryness": 3 * dryness,
         "dryness by regression": 2 * (mean_deficit + (mean - theta) / slope).clip(-1, 2),
         "below the wet level": np.arcsinh(4 * below_wet),
         "below the wet level, in its spreads": np.arcsinh((wet_theta - theta) / wet_spread),
         "dryness of the season": 3 * np.tanh(exponential_mean(dryness, 100.0)),
-        "branch of the loop": (_backlash(theta, 0.15 * span) - theta) / (0.15 * span),
-        "direction": (_backlash(theta, 0.04 * span) - theta) / (0.04 * span),
+        "hysteresis branch": (_play_operator(theta, 0.15 * span) - theta) / (0.15 * span),
+        "direction": (_play_operator(theta, 0.04 * span) - theta) / (0.04 * span),
         "days since a rise": 3 * np.tanh(_since_wetting(np.ones(len(theta)), rise, 20.0) / 30),
         "change": np.arcsinh(30 * change) / 2,
         "below the week's mean": np.arcsinh(20 * (exponential_mean(theta, 7.0) - theta) / span) / 2,
@@ -133,7 +149,7 @@ def features(site: Site, moments: Floats | None = None) -> Features:
         "deficit in winter": 4 * deficit * winter,
     }
     return Features(
-        inputs, terms[:, read].mean(axis=1), wet_theta, span, slope / span, deficit, subsoil < SOAKED
+        predictors, terms[:, read].mean(axis=1), wet_theta, span, slope / span, deficit, subsoil < SOAKED
     )
 
 
@@ -149,8 +165,8 @@ def carried(values: Floats, before: float | None = None) -> Floats:
 
 
 @kernel
-def _running_means(terms: Floats, read: Bools, start: Floats, known: bool) -> Floats:
-    """Fading means on (term, day) over the days with a reading."""
+def _exponential_moments(terms: Floats, read: Bools, start: Floats, known: bool) -> Floats:
+    """Exponential means on (term, day) over the days with a reading, normalised by their weight so far."""
     means = np.empty(terms.shape)
     for term in range(len(terms)):
         mean, weight = start[term], SCALE_DAYS if known else 0.0
@@ -163,18 +179,8 @@ def _running_means(terms: Floats, read: Bools, start: Floats, known: bool) -> Fl
 
 
 @kernel
-def _deficit(rain: Floats, pet: Floats, size_mm: float) -> Floats:
-    """The empty share of a store that starts full and evaporates in proportion to what it holds."""
-    shares, share = np.empty(len(rain)), 0.0
-    for day in range(len(rain)):
-        share = min(max(share + (pet[day] * (1 - share) - rain[day]) / size_mm, 0.0), 1.0)
-        shares[day] = share
-    return shares
-
-
-@kernel
 def _since_wetting(values: Floats, rise: Floats, sensitivity: float) -> Floats:
-    """A sum that each rise in water content partly wipes out."""
+    """S(t) = (S(t-1) + x(t)) exp(-sensitivity rise(t)): a sum that each wetting partly resets."""
     sums, total = np.empty(len(values)), 0.0
     for day in range(len(values)):
         total += values[day]
@@ -185,18 +191,19 @@ def _since_wetting(values: Floats, rise: Floats, sensitivity: float) -> Floats:
 
 
 @kernel
-def _backlash(theta: Floats, slack: Floats) -> Floats:
-    """A follower that lags by up to `slack`: above the water content when drying, below when wetting."""
-    followed, level = np.empty(len(theta)), theta[0]
+def _play_operator(theta: Floats, half_width: Floats) -> Floats:
+    """Hysteresis: y(t) = y(t-1), kept within theta(t) ± half_width. Above theta when drying, else below."""
+    levels, level = np.empty(len(theta)), theta[0]
     for day in range(len(theta)):
-        level = min(max(level, theta[day] - slack[day]), theta[day] + slack[day])
-        followed[day] = level
-    return followed
+        level = min(max(level, theta[day] - half_width[day]), theta[day] + half_width[day])
+        levels[day] = level
+    return levels
 
 
+# Faulty probes. Judgement, checked with `benchmarks/suction_accuracy.py DATA faults`.
 SETTLED_READINGS = 60  # before these, the span is hardly known
 IGNORED_MM = 10.0  # rain that moves the last digit of nearly any working probe
-DOUBT_DAYS = 365  # after this, the site's scaling has followed the probe
+DOUBT_DAYS = 365  # after this, the site's scaling has levels the probe
 
 
 def ignores_rain(site: Site) -> Bools:

@@ -1,43 +1,34 @@
 """Fitting the default model, and calibrating its bands on withheld years and withheld sites."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from soilresponse.compiled import side_by_side
 from soilresponse.errors import InputError, SiteDeclined
 from soilresponse.physics.sensors import NEAR_FLOOR_KPA, PROOF_READINGS
 from soilresponse.reasons import Doubt, Reason
-from soilresponse.records import VOLUMETRIC, YEAR_DAYS, Bools, Floats, Ints, Site
-from soilresponse.suction import band, domain
-from soilresponse.suction.default import (
-    FIRST_STRETCH_DAYS,
-    LEAST_SITES,
-    YOUNG_DAYS,
-    Default,
-    KnownSite,
-    NewSites,
-    require_inputs,
-    sensor_lives,
-)
+from soilresponse.records import VOLUMETRIC, YEAR_DAYS, Bools, Floats, Ints, Site, grouped
+from soilresponse.suction import band, default, domain
+from soilresponse.suction.default import Default, KnownSite, NewSites, require_inputs, sensor_lives
 from soilresponse.suction.features import features
 from soilresponse.suction.method import Fingerprint
-from soilresponse.suction.regression import Sample, Sensor, regress
-from soilresponse.trafficability.rules import Rules
+from soilresponse.suction.regression import Sample, SensorRange, regress
 
-LEAST_READINGS, MANY_READINGS = 10, 150
+# Judgement, checked with benchmarks/suction_accuracy.py. Coefficients and bands are fitted by `suction fit`.
+LEAST_READINGS, MANY_READINGS = 10, 150  # days: to learn from a site, and to calibrate its band
 INDEPENDENT_DAYS = 7.0  # readings this far apart count as one each; daily ones share that weight
 SHARED_RIDGE, ADAPTED_RIDGE, OWN_RIDGE = 0.25, 4.0, 0.2  # in independent readings
 STARTED_RIDGE = 5.0  # towards the model that a fit goes on from
-OWN_LARGE_ERROR = 0.1  # at a single site, one odd month would weigh far more than in the shared fit
+OWN_LARGE_ERROR = 0.1  # share of the sensor's range; at a single site, one odd month would weigh too much
 OWN_SHARES = np.array([0.5, 0.75, 1.0])  # of a site's own curve, tried on the withheld years
 HALF_SHARE_READINGS = 10.0  # with this many independent readings, the curve gets half that share
 RECENT_DAYS = 450.0  # soils and sensors drift, so older readings count less at their own site
 YEAR_FOLDS, SITE_FOLDS = 5, 10
 RESTART_DAYS = 140  # records cut afresh this often start in every season
-NEW_LOW_TAIL, KNOWN_LOW_TAIL = 0.08, 0.065  # a known site drifts from what withheld years can show
+NEW_LOW_TAIL, KNOWN_LOW_TAIL = 0.08, 0.065  # shares below the band; a known site drifts from its past
 LEAST_HELD = 0.8  # a 90 % band holds this share of twenty readings 24 times in 25
 MOST_ROWS = 60_000  # the shared regression and the bands learn nothing from more
 MOST_OWN_ROWS, MOST_SITES = 2500, 50  # nor does a site's own curve, or the model for new sites
@@ -49,7 +40,7 @@ class _Paired:
 
     site: Site
     days: Ints
-    sensor: Sensor
+    sensor: SensorRange
     moments: Floats
     theta_range: Floats
     shared: Sample
@@ -69,11 +60,14 @@ class _Paired:
     @property
     def kind(self) -> tuple[bool, ...]:
         """Sites share a band if they agree in the kind of sensor, and in having many readings."""
-        return self.sensor == Sensor(), self.sensor.blind_when_wet, len(self.days) >= MANY_READINGS
+        return self.sensor == SensorRange(), self.sensor.blind_when_wet, len(self.days) >= MANY_READINGS
 
 
-def learn(sites: Sequence[Site], start: Default | None) -> Default:
-    """The model for these sites and for new ones. Raises InputError if no site is usable."""
+def learn(sites: Sequence[Site], *, seed: int = 0, start: Default | None = None) -> Default:
+    """The model for these checked sites and for new ones, alone or going on from another model.
+
+    Nothing in it is random. Raises InputError if no site is usable.
+    """
     paired, notes = [], []
     for site in sorted(sites, key=lambda site: site.name):
         try:
@@ -91,16 +85,16 @@ def learn(sites: Sequence[Site], start: Default | None) -> Default:
         )
     new = start.new if start else None
     volumetric = [one for one in paired if one.site.theta_unit == VOLUMETRIC]
-    if len(volumetric) >= LEAST_SITES:
-        coefficients, new = _for_new_sites(volumetric[_thinning(len(volumetric), MOST_SITES)], start)
-    elif start:
-        coefficients = start.coefficients  # too few sites to calibrate a change for new ones
-    else:
-        coefficients = _shared([one.shared for one in paired], start)
-        notes.append(f"With under {LEAST_SITES} sites, the model answers for these sites only.")
-    return Default(
-        coefficients=coefficients, known=_for_known_sites(paired, start, new), new=new, notes=notes
-    )
+    with threadpool_limits(1, "blas"):  # the matrices are too small to gain from threads
+        if len(volumetric) >= default.LEAST_SITES:
+            coefficients, new = _for_new_sites(volumetric[_thinning(len(volumetric), MOST_SITES)], start)
+        elif start:
+            coefficients = start.coefficients  # too few sites to calibrate a change for new ones
+        else:
+            coefficients = _shared([one.shared for one in paired], start)
+            notes.append(f"With under {default.LEAST_SITES} sites, the model answers for these sites only.")
+        known = _for_known_sites(paired, start, new)
+    return Default(coefficients=coefficients, known=known, new=new, notes=notes)
 
 
 def _pair(site: Site) -> _Paired:
@@ -108,18 +102,14 @@ def _pair(site: Site) -> _Paired:
     complete = np.isfinite(site.theta + site.suction_kpa + site.precip_mm + site.pet_mm)
     usable = [life for life in sensor_lives(site) if complete[life].sum() >= LEAST_READINGS]
     if not usable:
-        raise SiteDeclined(
-            Reason(
-                Doubt.FEW_READINGS,
-                f"It has fewer than {LEAST_READINGS} sound days with suction from one sensor.",
-            )
-        )
+        text = "It has fewer than {days} sound days with suction from one sensor."
+        raise SiteDeclined(Reason(Doubt.FEW_READINGS, text, days=LEAST_READINGS))
     site, days = site.cut(usable[-1]), np.flatnonzero(complete[usable[-1]])
     days = days[_thinning(len(days), MOST_OWN_ROWS)]
     kpa, theta_range = site.suction_kpa[days].clip(0), np.nanquantile(site.theta, [0.01, 0.99])
     if np.ptp(theta_range) == 0 or np.ptp(kpa) == 0:
         raise SiteDeclined(Reason(Doubt.CONSTANT, "Its water content or suction never changes."))
-    sensor, moments = Sensor.of(kpa), features(site).moments
+    sensor, moments = SensorRange.of(kpa), features(site).moments
     seen = features(site, moments)
     weight = (np.gradient(days) / INDEPENDENT_DAYS).clip(max=1)
     floor, ceiling = (np.full(len(days), limit) for limit in (sensor.floor_kpa, sensor.ceiling_kpa))
@@ -157,11 +147,9 @@ def _for_known_sites(
         return sum(one.shared.loss(kpa) for one, kpa in zip(paired, blended(share), strict=True))
 
     share = min(OWN_SHARES, key=loss)
-    predicted, alike = blended(share), defaultdict(list)
-    for one, kpa in zip(paired, predicted, strict=True):
-        alike[one.kind].append((kpa, one.shared))
-    sensors = {one.kind: one.sensor for one in paired}
-    bands = {kind: _calibrated(found, KNOWN_LOW_TAIL, sensors[kind]) for kind, found in alike.items()}
+    predicted, bands = blended(share), {}
+    for kind, alike in grouped(zip(paired, predicted, strict=True), lambda pair: pair[0].kind).items():
+        bands[kind] = _calibrated([(kpa, o.shared) for o, kpa in alike], KNOWN_LOW_TAIL, alike[-1][0].sensor)
     shared, known = _shared([one.shared for one in paired], start), {}
     for one, kpa in zip(paired, predicted, strict=True):
         adapted, own = _adapt(one, slice(None), shared)
@@ -196,7 +184,7 @@ def _may_borrow(one: _Paired, withheld: Floats, new: NewSites) -> bool:
     if len(one.days) >= MANY_READINGS or one.sensor != new.sensor or not one.seen_wet:
         return False
     low, high = band.edges(new.band, withheld, one.shared.drying, one.sensor, 0.0, 0.0)
-    harmless = low < Rules().very_moist_kpa  # a reading below such an edge is wet, as the edge says
+    harmless = low < band.VERY_MOIST_KPA  # a reading below such an edge is wet, as the edge says
     holds = np.mean((harmless | (low <= one.shared.kpa)) & (one.shared.kpa <= high)) >= LEAST_HELD
     return bool(holds and domain.distance(one.site, features(one.site), new.profiles)[:, -1].max() <= 1)
 
@@ -211,7 +199,7 @@ def _for_new_sites(paired: Sequence[_Paired], start: Default | None) -> tuple[Fl
     """Each site is taken as new: scaled by its record so far, and predicted by a fit to other sites."""
     seen = [features(one.site) for one in paired]
     samples = [one.shared._replace(inputs=s.shared()[one.days]) for one, s in zip(paired, seen, strict=True)]
-    sensor = Sensor(
+    sensor = SensorRange(
         max(one.sensor.floor_kpa for one in paired),
         float(np.median([one.sensor.ceiling_kpa for one in paired])),
     )
@@ -219,7 +207,7 @@ def _for_new_sites(paired: Sequence[_Paired], start: Default | None) -> tuple[Fl
     for fold in range(min(SITE_FOLDS, len(paired))):
         others = _shared([sample for i, sample in enumerate(samples) if i % SITE_FOLDS != fold], start)
         for one, sample in zip(paired[fold::SITE_FOLDS], samples[fold::SITE_FOLDS], strict=True):
-            old = sample.where(np.isfinite(one.site.theta).cumsum()[one.days] > YOUNG_DAYS)
+            old = sample.where(np.isfinite(one.site.theta).cumsum()[one.days] > default.YOUNG_DAYS)
             grown.append((sensor.reading(old.inputs @ others), old))
             young += [(sensor.reading(part.inputs @ others), part) for part in _restarted(one)]
     profiles = [domain.profile(one.site, s) for one, s in zip(paired, seen, strict=True)]
@@ -236,14 +224,14 @@ def _restarted(one: _Paired) -> list[Sample]:
     """The first months of the site's record, had it begun on other days."""
     parts = []
     for first in range(one.days[0], one.days[-1] + 1, RESTART_DAYS):
-        rows = (one.days >= first + FIRST_STRETCH_DAYS) & (one.days < first + YOUNG_DAYS)
+        rows = (one.days >= first + default.FIRST_STRETCH_DAYS) & (one.days < first + default.YOUNG_DAYS)
         if rows.any():
-            inputs = features(one.site.cut(slice(first, first + YOUNG_DAYS))).shared()
+            inputs = features(one.site.cut(slice(first, first + default.YOUNG_DAYS))).shared()
             parts.append(one.shared.where(rows)._replace(inputs=inputs[one.days[rows] - first]))
     return parts
 
 
-def _calibrated(withheld: Sequence[tuple[Floats, Sample]], low_tail: float, sensor: Sensor) -> Floats:
+def _calibrated(withheld: Sequence[tuple[Floats, Sample]], low_tail: float, sensor: SensorRange) -> Floats:
     kept = _thinning(sum(len(predicted) for predicted, _ in withheld))
     rows = [
         np.array([predicted, sample.kpa, sample.weight, sample.drying])[:, kept]

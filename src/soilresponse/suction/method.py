@@ -1,7 +1,7 @@
-"""What every suction method offers, and how a fitted one recognises the sites that it has seen."""
+"""What every suction method offers, how it recognises its sites, and the simplest: a curve for each."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from soilresponse.compiled import side_by_side
 from soilresponse.errors import InputError, SiteDeclined
+from soilresponse.physics.curves import VanGenuchten, fit_van_genuchten
 from soilresponse.reasons import Doubt, Reason
 from soilresponse.records import Bools, Floats, Site
 
-Header = Mapping[str, Any]  # what JSON can hold
+Header = Mapping[str, Any]  # what JSON can hold, and dataclasses of that
 Arrays = Mapping[str, NDArray[Any]]  # numbers only
 
 
@@ -23,12 +24,12 @@ class Prediction:
     suction_kpa: Floats
     low_kpa: Floats  # the 90 % band; all NaN for a method without one
     high_kpa: Floats
-    note: str = ""  # what the user should know about this site
+    reasons: tuple[Reason, ...] = ()  # what the user should know about this site
     runs_kpa: Floats | None = None  # (run, day), where the answer is the mean of several runs
 
 
 class Fitted(Protocol):
-    """A fitted method. Each also has a class method `fit(sites, *, seed, ...)`."""
+    """A fitted method. `io.model_file.METHODS` names the function that fits each."""
 
     def predict(self, site: Site) -> Prediction:
         """Raises SiteDeclined for a site that it cannot answer for."""
@@ -41,10 +42,11 @@ class Fitted(Protocol):
         """The inverse of `stored`."""
 
 
+# Recognising a site. Judgement.
 MARKS = 60  # readings kept of each site: enough to recognise it, too few to give its record away
 SAME_THETA = 0.005  # m³/m³; readings exported again may be rounded differently
 RANGE_MARGIN = 0.05  # m³/m³ by which later readings may leave the range seen so far
-SAME_PLACE = {"depth_cm": 1.0, "lat": 0.05, "lon": 0.05}  # the most by which each may differ
+SAME_PLACE = {"depth_cm": 1.0, "lat": 0.05, "lon": 0.05}  # cm and degrees by which each may differ
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,11 @@ class Fingerprint:
             float(site.theta[read].max()),
             {name: float(getattr(site, name)) for name in SAME_PLACE if np.isfinite(getattr(site, name))},
         )
+
+    @classmethod
+    def by_name(cls, header: Header) -> dict[str, Self]:
+        """The fingerprints of a model file."""
+        return {name: cls(**fields) for name, fields in header.items()}
 
     def matches_by_day(self, site: Site) -> Bools:
         """Whether the record up to each day is this site's. A later day never changes the answer.
@@ -93,16 +100,6 @@ class Fingerprint:
     def matches(self, site: Site) -> bool:
         """Whether the whole record is this site's."""
         return bool(self.matches_by_day(site)[-1:].all())
-
-
-def stored_fingerprints(known: Mapping[str, Fingerprint]) -> dict[str, Any]:
-    """The fingerprints as JSON can hold them."""
-    return {name: vars(fingerprint) for name, fingerprint in known.items()}
-
-
-def restored_fingerprints(header: Mapping[str, Any]) -> dict[str, Fingerprint]:
-    """The inverse of `stored_fingerprints`."""
-    return {name: Fingerprint(**fields) for name, fields in header.items()}
 
 
 Part = TypeVar("Part")
@@ -135,23 +132,51 @@ def fit_each(
 
 def require_known(site: Site, known: Mapping[str, Fingerprint], method: str) -> None:
     """Decline a site that the model was not fitted to."""
-    way_out = f"`{method}` holds only for the sites it was fitted to; use the default method or `aunn-dnn`."
     if site.name not in known:
-        raise SiteDeclined(Reason(Doubt.UNKNOWN_SITE, f"The model never saw this site. {way_out}"))
-    if not known[site.name].matches(site):
-        raise SiteDeclined(
-            Reason(
-                Doubt.UNKNOWN_SITE,
-                f"The model's site of this name had other readings or another place. {way_out}",
-            )
-        )
+        text = "The model never saw this site."
+    elif not known[site.name].matches(site):
+        text = "The model's site of this name had other readings or another place."
+    else:
+        return
+    way_out = " `{method}` holds only for the sites it was fitted to; use the default method or `aunn-dnn`."
+    raise SiteDeclined(Reason(Doubt.UNKNOWN_SITE, text + way_out, method=method))
 
 
-def without_band(suction_kpa: Floats, note: str = "", runs_kpa: Floats | None = None) -> Prediction:
+def without_band(suction_kpa: Floats, *reasons: Reason, runs_kpa: Floats | None = None) -> Prediction:
     """A point prediction. Declines a site where no day has one."""
     if np.isnan(suction_kpa).all():
-        raise SiteDeclined(
-            Reason(Doubt.NO_READINGS, "No day has the water content and weather that this method needs.")
-        )
+        text = "No day has the water content and weather that this method needs."
+        raise SiteDeclined(Reason(Doubt.NO_READINGS, text))
     no_edge = np.broadcast_to(np.nan, len(suction_kpa))
-    return Prediction(suction_kpa, no_edge, no_edge, note, runs_kpa)
+    return Prediction(suction_kpa, no_edge, no_edge, reasons, runs_kpa)
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """A van Genuchten curve, read backwards, for each site that had both readings. It declines others."""
+
+    curves: dict[str, tuple[VanGenuchten, float]]  # with the largest suction seen, in kPa
+    known: dict[str, Fingerprint]
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def fit(cls, sites: Sequence[Site], *, seed: int = 0) -> Self:
+        """Nothing here is random, so the seed changes nothing."""
+
+        def fit_site(site: Site) -> tuple[VanGenuchten, float]:
+            return fit_van_genuchten(site.theta, site.suction_kpa), float(np.nanmax(site.suction_kpa))
+
+        return cls(*fit_each(sites, fit_site))
+
+    def predict(self, site: Site) -> Prediction:
+        require_known(site, self.known, "curve")
+        curve, most_kpa = self.curves[site.name]
+        return without_band(curve.suction(site.theta, most_kpa=most_kpa))
+
+    def stored(self) -> tuple[Header, Arrays]:
+        return {"curves": self.curves, "known": self.known}, {}
+
+    @classmethod
+    def restored(cls, header: Header, arrays: Arrays) -> Self:
+        curves = {name: (VanGenuchten(**fit), float(most)) for name, (fit, most) in header["curves"].items()}
+        return cls(curves, Fingerprint.by_name(header["known"]))

@@ -8,17 +8,18 @@ import numpy as np
 from soilresponse.physics.sensors import BELOW_FLOOR_KPA, TENSIOMETER_CEILING_KPA, TENSIOMETER_MOST_KPA
 from soilresponse.records import Bools, Floats
 
+# Judgement, checked with benchmarks/suction_accuracy.py.
 TENSIOMETER_FLOOR_KPA = 1.0
 START_KPA = 7.0  # the suction when all coefficients are zero
 # Errors count in kPa below about this suction and as ratios above it; a dielectric sensor's are all ratios.
 LINEAR_BELOW_KPA, DIELECTRIC_LINEAR_BELOW_KPA = 50.0, 1.0
 LARGE_ERROR = 0.2  # share of the sensor's range beyond which an error counts less than squared
 CONSTANT_RIDGE = 0.01  # in independent readings
-MOST_STEPS = 30
+MOST_STEPS = 30  # of Gauss-Newton
 
 
 @dataclass(frozen=True)
-class Sensor:
+class SensorRange:
     """The suctions between which a site's readings level off."""
 
     floor_kpa: float = TENSIOMETER_FLOOR_KPA
@@ -69,7 +70,10 @@ class Sample(NamedTuple):
 
 
 def _reading(score: Floats, floor: Floats | float, ceiling: Floats | float) -> tuple[Floats, Floats]:
-    """The reading and its slope. Near the ceiling the slope vanishes, so a reading there is a lower limit."""
+    """The reading and its slope: floor + R h / (R + h), with h = START_KPA exp(score), R = ceiling - floor.
+
+    Near the ceiling the slope vanishes, so a reading there is a lower limit.
+    """
     free, reach = START_KPA * np.exp(score.clip(-20, 20)), ceiling - floor
     above_floor = reach * free / (reach + free)
     return floor + above_floor, above_floor * reach / (reach + free)

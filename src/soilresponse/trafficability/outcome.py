@@ -3,65 +3,72 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from soilresponse.errors import SiteDeclined
 from soilresponse.inspection.flags import SUCTION_UNIT, screen
 from soilresponse.physics.curves import FIELD_CAPACITY_KPA, WILTING_POINT_KPA
-from soilresponse.records import NO_DATE, Bools, Dates, Floats, Ints, Site, name_key, station_of
+from soilresponse.reasons import Doubt, Reason, Remark
+from soilresponse.records import NO_DATE, Bools, Dates, Floats, Ints, Site, name_key, station_of, to_stations
 from soilresponse.suction.ahead import with_days_ahead
 from soilresponse.suction.method import Fitted, Prediction
 from soilresponse.trafficability.rules import (
-    CLASSES,
     HEEDED_DAYS,
-    MEASURED,
-    MODELLED,
-    OBSTACLES,
-    SOURCES,
-    Evidence,
     Machine,
+    MoistureClass,
     Obstacle,
     Rules,
+    SuctionEvidence,
+    SuctionSource,
     Trafficability,
     judge,
     weigh,
 )
 
+# Judgement.
+SILENT_DAYS = 1  # a morning run has yesterday's readings; older ones do not account for a sensor
 NEAR_FACTOR = 1.3  # days within this factor of a suction show the water content that goes with it
 LEAST_NEAR_DAYS = 5
 
+READINGS_DECIDE = Reason(Remark.OTHER, "Its own suction readings decide.")
+
 
 @dataclass(frozen=True, kw_only=True)
-class Answer:
+class Clearance:
     """May the machine drive on one day, and if not, from which day on? One row of `summary.csv`."""
 
     date: np.datetime64
     may_drive: bool
     cleared_from: np.datetime64  # the first cleared day from `date` on
     cleared_until: np.datetime64  # the last day of that unbroken run
-    trafficability: str
+    trafficability: MoistureClass
     decisive_kpa: float
     needed_kpa: float
-    source: str
+    source: SuctionSource
     last_reading: np.datetime64  # of water content or suction, up to `date`
-    obstacle: str
+    obstacle: Reason  # its code is an Obstacle
+
+    def row(self) -> dict[str, Any]:
+        """With words in place of enums and reasons."""
+        return {k: str(v) if isinstance(v, str | Reason) else v for k, v in vars(self).items()}
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class SuctionOutcome:
     """All arrays are on the site's days. A declined site has NaN predictions and a reason."""
 
     site: Site  # as analysed, so `site.suction_kpa` holds the sound readings
     prediction: Prediction  # from water content and weather, also on days with a reading
-    evidence: Evidence
+    evidence: SuctionEvidence
     traffic: Trafficability
-    reason: str = ""  # why the model declined, or what the user should know
+    reasons: tuple[Reason, ...] = ()  # why the model declined, or what the user should know
     unaccounted: tuple[str, ...] = ()  # the station's sensors that are missing or silent today
 
     @property
     def source(self) -> Ints:
-        """What each day's decision rests on, in SOURCES."""
+        """What each day's decision rests on, as positions in SuctionSource."""
         return self.evidence.source
 
     @property
@@ -82,7 +89,7 @@ class Outcome:
                 return float(np.nanmedian(theta))
         return np.nan
 
-    def on(self, date: np.datetime64) -> Answer:
+    def on(self, date: np.datetime64) -> Clearance:
         """The answer for that very day: a record that ends before it clears nothing."""
         site, traffic = self.site, self.traffic
         dates, cleared = site.dates, traffic.cleared
@@ -93,33 +100,36 @@ class Outcome:
             first, last = dates[start], dates[start + np.append(cleared[start:], False).argmin() - 1]
         read = dates[(np.isfinite(site.theta) | np.isfinite(site.suction_kpa)) & (dates <= date)]
         answered = date in dates[self.source > 0]
-        return Answer(
+        return Clearance(
             date=date,
             may_drive=bool(answered and cleared[day]),
             cleared_from=first,
             cleared_until=last,
-            trafficability=CLASSES[traffic.classes[day] if answered else 0],
+            trafficability=list(MoistureClass)[traffic.classes[day] if answered else 0],
             decisive_kpa=float(traffic.decisive_kpa[day]) if answered else np.nan,
             needed_kpa=traffic.needed_kpa,
-            source=SOURCES[self.source[day] if answered else 0],
+            source=list(SuctionSource)[self.source[day] if answered else 0],
             last_reading=read[-1] if read.size else NO_DATE,
             obstacle=self._why_not(traffic.obstacle[day]) if answered else self._why_unanswered(date),
         )
 
-    def _why_not(self, position: int) -> str:
-        named = OBSTACLES[position] == Obstacle.NOT_ACCOUNTED_FOR and self.unaccounted
-        return f"{OBSTACLES[position]}: {', '.join(self.unaccounted)}" if named else OBSTACLES[position]
+    def _why_not(self, position: int) -> Reason:
+        obstacle = list(Obstacle)[position]
+        if obstacle is Obstacle.NOT_ACCOUNTED_FOR and self.unaccounted:
+            return Reason(obstacle, obstacle + ": {sensors}", sensors=", ".join(self.unaccounted))
+        return Reason(obstacle, obstacle.value)
 
-    def _why_unanswered(self, date: np.datetime64) -> str:
-        dates = self.site.dates
+    def _why_unanswered(self, date: np.datetime64) -> Reason:
+        dates, obstacle = self.site.dates, Obstacle.NO_SUCTION
         if np.any(self.evidence.wrong_unit & (dates <= date) & (dates >= date - 1)):
-            return Obstacle.WRONG_UNIT.value
+            return self._why_not(Obstacle.WRONG_UNIT.position)
         if np.isfinite(self.site.theta[dates == date]).any():
-            return "the model has no answer for this site"
-        earlier = np.flatnonzero(np.isin(self.source, (MEASURED, MODELLED)) & (dates < date))
-        if not earlier.size:
-            return OBSTACLES[1]
-        return f"{OBSTACLES[1]}; {CLASSES[self.traffic.classes[earlier[-1]]]} on {dates[earlier[-1]]}"
+            return Reason(obstacle, "the model has no answer for this site")
+        read = np.isin(self.source, (SuctionSource.MEASURED.position, SuctionSource.MODELLED.position))
+        if not (earlier := np.flatnonzero(read & (dates < date))).size:
+            return Reason(obstacle, obstacle.value)
+        moisture = list(MoistureClass)[self.traffic.classes[earlier[-1]]]
+        return Reason(obstacle, obstacle + "; {moisture} on {day}", moisture=moisture, day=dates[earlier[-1]])
 
 
 def assess(
@@ -130,7 +140,7 @@ def assess(
     *,
     ahead: bool = True,
     wrong_unit: Bools | bool = False,
-) -> Outcome:
+) -> SuctionOutcome:
     """Suction and trafficability of a site that is already checked. Never raises for a bad site.
 
     With `ahead`, days after the last water content get theirs from the weather.
@@ -139,18 +149,20 @@ def assess(
         prediction = model.predict(site)
         if ahead:
             prediction = with_days_ahead(site, model, prediction)
-        reason = prediction.note
+        reasons = prediction.reasons
     except SiteDeclined as declined:
-        prediction, reason = Prediction(*np.full((3, len(site.dates)), np.nan)), str(declined)
+        prediction, reasons = Prediction(*np.full((3, len(site.dates)), np.nan)), declined.reasons
         if np.isfinite(site.suction_kpa).any():  # a tensiometer alone needs no model, and no remark
-            reason = f"{reason} Its own suction readings decide." if np.isfinite(site.theta).any() else ""
+            reasons = (*reasons, READINGS_DECIDE) if np.isfinite(site.theta).any() else ()
     if np.any(wrong_unit):
-        reason = SUCTION_UNIT.reason
+        reasons = (Reason(Doubt.UNIT, SUCTION_UNIT.reason),)
     evidence = weigh(site, prediction, wrong_unit)
-    return Outcome(site, prediction, evidence, judge(evidence, machine, rules or Rules()), reason)
+    return SuctionOutcome(site, prediction, evidence, judge(evidence, machine, rules or Rules()), reasons)
 
 
-def assess_as_read(site: Site, model: Fitted, machine: Machine | None, rules: Rules, check: bool) -> Outcome:
+def assess_as_read(
+    site: Site, model: Fitted, machine: Machine | None, rules: Rules, check: bool
+) -> SuctionOutcome:
     """`assess` for a site that is not checked yet. With `check`, flagged readings are set aside first."""
     ahead = bool(np.isnan(site.theta[-1:]).all())  # a last reading that fails a check is no day ahead
     checked, flags = screen(site, causal=True, remarks=False) if check else (site, [])
@@ -162,7 +174,7 @@ def assess_as_read(site: Site, model: Fitted, machine: Machine | None, rules: Ru
     return assess(checked, model, machine, rules, ahead=ahead, wrong_unit=wrong_unit)
 
 
-def out_of_date(outcomes: Sequence[Outcome], today: np.datetime64) -> str:
+def out_of_date(outcomes: Sequence[SuctionOutcome], today: np.datetime64) -> str:
     """What to do if all records end before this day; else empty."""
     ends = [day for outcome in outcomes for day in outcome.site.dates[outcome.source > 0][-1:]]
     if not ends or max(ends) >= today:
@@ -170,9 +182,6 @@ def out_of_date(outcomes: Sequence[Outcome], today: np.datetime64) -> str:
     if max(ends) == today - 1:
         return "Add today's rain and PET, as from a forecast, and yesterday's readings will carry over."
     return f"Add newer data, or ask for the last day with --today {max(ends)}."
-
-
-SILENT_DAYS = 1  # a morning run has yesterday's readings; older ones do not account for a sensor
 
 
 def with_expected(sites: Sequence[Site], stations: Mapping[str, str], retired: Collection[str]) -> list[Site]:
@@ -196,13 +205,12 @@ def with_expected(sites: Sequence[Site], stations: Mapping[str, str], retired: C
 
 
 def by_station(
-    outcomes: Sequence[Outcome], machine: Machine | None, rules: Rules, today: np.datetime64
-) -> list[Outcome]:
+    outcomes: Sequence[SuctionOutcome], machine: Machine | None, rules: Rules, today: np.datetime64
+) -> list[SuctionOutcome]:
     """The outcomes, judged again with what the other sensors of their stations say."""
-    stations, judged = defaultdict(list), {}
-    for outcome in outcomes:
-        stations[name_key(outcome.site.station or outcome.site.name)].append(outcome)
-    for together in stations.values():
+    by_site, judged = {outcome.site: outcome for outcome in outcomes}, {}
+    for station in to_stations(by_site):
+        together = [by_site[site] for site in station.sites]
         ends = [today, *(day for one in together for day in (*one.site.dates[:1], *one.site.dates[-1:]))]
         dates = np.arange(min(ends), max(ends) + 1)
         days = [(one.site.dates - dates[0]).astype(int) for one in together]
@@ -225,7 +233,7 @@ def by_station(
     return [judged[outcome] for outcome in outcomes]
 
 
-def _silent(outcome: Outcome, dates: Dates, today: np.datetime64) -> Bools:
+def _silent(outcome: SuctionOutcome, dates: Dates, today: np.datetime64) -> Bools:
     """The days on which a sensor should have a recent sound reading, but has none. Days ahead go by today.
 
     Water content stands in for a tensiometer that has fallen silent only where the model answers.
@@ -236,7 +244,7 @@ def _silent(outcome: Outcome, dates: Dates, today: np.datetime64) -> Bools:
     reported = (has_suction | (np.isfinite(site.theta) & enough)) & np.logical_not(
         outcome.evidence.wrong_unit
     )
-    heard, asked = site.dates[reported], np.minimum(dates, today)
-    recent = np.searchsorted(heard, asked, "right") > np.searchsorted(heard, asked - SILENT_DAYS)
-    installed = asked >= min(heard[0], today) if heard.size else True
+    reported_on, asked = site.dates[reported], np.minimum(dates, today)
+    recent = np.searchsorted(reported_on, asked, "right") > np.searchsorted(reported_on, asked - SILENT_DAYS)
+    installed = asked >= min(reported_on[0], today) if reported_on.size else True
     return ~recent & installed & (dates < min(site.retired, default=dates[-1] + 1))

@@ -16,16 +16,49 @@ from soilresponse.physics.sensors import (
 )
 from soilresponse.physics.stores import max_24h_precip
 from soilresponse.records import Bools, Floats, Ints, Site
+from soilresponse.suction.band import MOIST_KPA, VERY_MOIST_KPA
 from soilresponse.suction.method import Prediction
 
-# Each day has a position in each of these four. Grid stores keep the positions, so only append.
-SOURCES = ("none", "measured", "modelled", "forecast", "carried over")  # what the decision rests on
-MEASURED, MODELLED, FORECAST, CARRIED_OVER = range(1, 5)
-CLASSES = ("unknown", "wet", "very moist", "moist", "dry")
-PERMITS = ("nothing", "earthworks from mats", "earthworks", "tracks or low-pressure tyres", "any vehicle")
+
+class Coded(StrEnum):
+    """Tables show a member's words. Arrays and grid stores hold its position, so only append."""
+
+    @property
+    def position(self) -> int:
+        return list(type(self)).index(self)
 
 
-class Obstacle(StrEnum):
+class SuctionSource(Coded):
+    """What a day's decision rests on."""
+
+    NONE = "none"
+    MEASURED = "measured"
+    MODELLED = "modelled"
+    FORECAST = "forecast"
+    CARRIED_OVER = "carried over"
+
+
+class MoistureClass(Coded):
+    """The class of a suction."""
+
+    UNKNOWN = "unknown"
+    WET = "wet"
+    VERY_MOIST = "very moist"
+    MOIST = "moist"
+    DRY = "dry"
+
+
+class Permit(Coded):
+    """What the soil allows."""
+
+    NOTHING = "nothing"
+    MATS = "earthworks from mats"
+    EARTHWORKS = "earthworks"
+    TRACKS = "tracks or low-pressure tyres"
+    ANY_VEHICLE = "any vehicle"
+
+
+class Obstacle(Coded):
     """Why a machine may not drive."""
 
     NONE = ""
@@ -45,9 +78,14 @@ class Obstacle(StrEnum):
     TOO_STONY = "the rules do not hold for so stony a soil"
 
 
-OBSTACLES = tuple(obstacle.value for obstacle in Obstacle)
+# The words at each position.
+SOURCES, CLASSES, PERMITS, OBSTACLES = (
+    tuple(map(str, members)) for members in (SuctionSource, MoistureClass, Permit, Obstacle)
+)
 
 KG_CM2_PER_BAR = 1.01972
+
+# Judgement, checked with `benchmarks/suction_accuracy.py DATA carried`.
 CARRIED_SHARE = 0.9  # of a reading is left the next day, if it was not falling and no rain came
 CARRIED_RAIN_MM = 20.0  # this much rain on the two days divides it by e
 HEEDED_DAYS = 14  # for which a wet reading forbids after the sensor has fallen silent
@@ -85,10 +123,10 @@ class Machine:
 
 @dataclass(frozen=True, kw_only=True)
 class Rules:
-    """The limits, which differ between cantons. Each range includes its lower end."""
+    """The Swiss limits (docs/suction.md), which differ between cantons. A range includes its lower end."""
 
-    very_moist_kpa: float = 6.0
-    moist_kpa: float = 10.0  # also the least limit of any machine
+    very_moist_kpa: float = VERY_MOIST_KPA
+    moist_kpa: float = MOIST_KPA  # also the least limit of any machine
     dry_kpa: float = 20.0
     machine_factor: float = 1.25  # kPa for each tonne times kg/cm²
     clay_limit_pct: float = 30.0  # with more clay, or unknown clay, the next two apply
@@ -124,11 +162,11 @@ class Rules:
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class SuctionEvidence:
     """What one sensor says of each of its days, from that day and earlier ones only."""
 
     site: Site
-    source: Ints  # in SOURCES
+    source: Ints  # in SuctionSource
     least_kpa: Floats  # what can be relied on; NaN where nothing can
     likeliest_kpa: Floats
     at_floor: Bools  # the likeliest is a reading that may be an upper limit only
@@ -146,9 +184,9 @@ class Trafficability:
     """The rules applied to each of a site's days."""
 
     decisive_kpa: Floats  # the evidence's least suction
-    classes: Ints  # in CLASSES, at the sensor's depth
-    permits: Ints  # in PERMITS, after clay and the vetoes; a vehicle must also be within its limit
-    obstacle: Ints  # in OBSTACLES: why the machine may not drive, 0 where it may
+    classes: Ints  # in MoistureClass, at the sensor's depth
+    permits: Ints  # in Permit, after clay and the vetoes; a vehicle must also be within its limit
+    obstacle: Ints  # in Obstacle: why the machine may not drive, 0 where it may
     needed_kpa: float
 
     @property
@@ -163,7 +201,7 @@ def may_have_floor(readings: Floats) -> Bools:
     return ~reads_low | (np.cumsum(readings > TENSIOMETER_MOST_KPA) >= PROOF_READINGS)
 
 
-def weigh(site: Site, prediction: Prediction, wrong_unit: Bools | bool = False) -> Evidence:
+def weigh(site: Site, prediction: Prediction, wrong_unit: Bools | bool = False) -> SuctionEvidence:
     """A reading decides its day. Else the band does, and without water content the day before's reading.
 
     A day's reading is its mean, or its last value if that is wetter.
@@ -172,25 +210,28 @@ def weigh(site: Site, prediction: Prediction, wrong_unit: Bools | bool = False) 
     measured, predicted = np.isfinite(readings), np.isfinite(prediction.suction_kpa)
     day = np.arange(len(site.dates))
     carried = _carried_over(readings, site.precip_mm)
-    options = [measured, predicted & np.isfinite(site.theta), np.isfinite(carried), predicted]
-    source = np.select(options, [MEASURED, MODELLED, CARRIED_OVER, FORECAST]).astype(np.int8)
+    modelled = ~measured & predicted & np.isfinite(site.theta)
+    carried_over = ~measured & ~modelled & np.isfinite(carried)
+    forecast = predicted & ~(measured | modelled | carried_over)
+    sources = [measured, modelled, forecast, carried_over]  # in the order of SuctionSource
+    source = np.select(sources, range(1, len(SuctionSource))).astype(np.int8)
 
     last = np.maximum.accumulate(np.where(measured, day, 0))
     heeded, latest = measured[last] & (day - last <= HEEDED_DAYS), readings[last]
-    by_reading = heeded & ~np.isin(source, (MODELLED, FORECAST))
-    read_kpa = np.where(source == CARRIED_OVER, carried, latest)
+    by_reading = heeded & ~(modelled | forecast)
+    read_kpa = np.where(carried_over, carried, latest)
     near_floor = may_have_floor(readings) & (latest >= BELOW_FLOOR_KPA) & (read_kpa < NEAR_FLOOR_KPA)
     at_floor = by_reading & near_floor
 
     # Where the last reading lay below the band, the model is taken to stay too dry by that factor.
     edge, shown = prediction.low_kpa[last], np.where(near_floor, 0, latest.clip(0))
     factor = np.divide(shown, edge, out=np.ones(len(day)), where=heeded & (shown < edge))
-    least = np.where(np.isin(source, (MEASURED, CARRIED_OVER)), read_kpa, factor * prediction.low_kpa)
+    least = np.where(measured | carried_over, read_kpa, factor * prediction.low_kpa)
     likeliest = np.where(by_reading, latest, factor * prediction.suction_kpa)
     dielectric = np.cumsum(np.fmax(readings, prediction.suction_kpa) > TENSIOMETER_MOST_KPA) >= PROOF_READINGS
     range_kpa = np.select([dielectric, by_reading], [np.inf, TENSIOMETER_RANGE_KPA], TENSIOMETER_CEILING_KPA)
     least = np.where(at_floor | wrong_unit, np.nan, least)
-    return Evidence(site, source, least, likeliest, at_floor, range_kpa, wrong_unit)
+    return SuctionEvidence(site, source, least, likeliest, at_floor, range_kpa, wrong_unit)
 
 
 def _carried_over(readings: Floats, precip_mm: Floats) -> Floats:
@@ -206,7 +247,7 @@ def _day_before(values: Floats) -> Floats:
 
 
 def judge(
-    evidence: Evidence,
+    evidence: SuctionEvidence,
     machine: Machine | None,
     rules: Rules,
     wettest_kpa: Floats | float = np.nan,
@@ -243,7 +284,7 @@ def judge(
         Obstacle.OTHER_TOO_WET: other_wetter,
     }
     vetoed = np.any(np.broadcast_arrays(*vetoes.values()), axis=0)
-    obstacle = np.select(np.broadcast_arrays(*obstacles.values()), list(map(OBSTACLES.index, obstacles)))
+    obstacle = np.select(np.broadcast_arrays(*obstacles.values()), [one.position for one in obstacles])
     if rules.light_soil(site.clay_pct):
         steps = (rules.very_moist_kpa, rules.moist_kpa, rules.moist_kpa, rules.dry_kpa)
     else:
