@@ -14,12 +14,11 @@ import pytest
 import xarray as xr
 
 import soilresponse as sr
-from soilresponse.api.grid import Maps
 from soilresponse.demo.satellite import as_retrieved, true_cube
 from soilresponse.demo.simulate import random_network
-from soilresponse.grid.files import list_sources
 from soilresponse.grid.shared_shift import REGIONS, shared_steps
-from soilresponse.grid.store import open_maps
+from soilresponse.grid.store import read_maps
+from soilresponse.io.cubes.files import list_sources
 from soilresponse.periods import parse_span
 from soilresponse.records import to_records
 from soilresponse.report.maps import in_words
@@ -73,8 +72,12 @@ def test_a_planted_patch_is_found_and_false_alarms_stay_nominal(verdicts):
     assert not verdicts.warnings  # neither the patch nor the drought is a change of satellite
 
 
-def test_a_pixel_equals_the_same_series_as_a_station(verdicts, cube):
-    stations = sr.assess_resilience(as_stations(cube.isel(lat=[0, 5, 17], lon=[6, 17])), event=2018)
+def test_a_pixel_equals_the_same_series_as_a_station(cube):
+    part = cube.isel(lat=[0, 5, 17], lon=[6, 17])
+    part["pet_mm"] = part["pet_mm"].where(part["pet_mm"] > 0.3, -0.8)  # dew
+    assert (part["pet_mm"] < 0).mean() > 0.02
+    verdicts = sr.grid_resilience(part, event=2018, **QUIET)
+    stations = sr.assess_resilience(as_stations(part), event=2018)
     assert {"stable", "changed"} <= set(stations.summary["state"])
     for _, row in stations.summary.drop(columns=["q_value", "discovery", "nse_rating"]).iterrows():
         pixel = at_station(verdicts.maps, row["site"])
@@ -187,6 +190,29 @@ def test_suction_of_a_pixel_equals_that_of_a_station(tmp_path):
     assert not (maps["may_drive"] == 1).any()  # 10 cm is not the depth of the rules
 
 
+def test_a_pixel_keeps_ponded_suction_and_dew_as_a_station_does():
+    sites = [made.site for made in random_network(4, years=3, state="stable", suction="tensiometer")]
+    model = sr.SuctionModel().fit(to_records(sites))
+    records = to_records(sites).assign_coords(site=list("abcd"))
+    records["suction_kpa"] -= records["suction_kpa"].quantile(0.2, "time").drop_vars("quantile")
+    records["pet_mm"] = records["pet_mm"].where(records["pet_mm"] > 0.6, -0.8)
+    assert min((records[name] < -0.5).sum() for name in ("suction_kpa", "pet_mm")) > 100
+    maps = sr.grid_suction(records, model=model, **QUIET).maps
+    daily = model.predict(records).daily.set_index(["site", "date"])
+    pixels = maps[["suction_kpa", "low_kpa", "high_kpa"]].to_dataframe().loc[daily.index]
+    for name in ("suction_kpa", "low_kpa", "high_kpa"):
+        np.testing.assert_allclose(pixels[name], daily[name], rtol=1e-5)
+
+
+def test_stored_maps_open_as_the_result_that_made_them(corner, tmp_path):
+    made = sr.grid_resilience(corner, tmp_path / "maps.zarr", event=2018, **QUIET)
+    opened = sr.open_maps(str(tmp_path / "maps.zarr"))
+    assert opened.table.equals(made.table)
+    assert repr(opened) == repr(made)
+    with pytest.raises(sr.InputError, match="holds no maps"):
+        sr.open_maps(tmp_path / "other.zarr")
+
+
 def test_auv_compares_stations_with_each_product(corner, tmp_path, command):
     corner.to_netcdf(tmp_path / "passive.nc")
     (corner[["theta"]] * 0.7).to_netcdf(tmp_path / "drier.nc")
@@ -204,7 +230,7 @@ def test_auv_compares_stations_with_each_product(corner, tmp_path, command):
     same, drier = (pairs.loc[name].drop("far") for name in ("passive", "drier"))
     np.testing.assert_allclose(same["product_auv"], same["station_auv"], rtol=1e-3)
     assert (drier["product_auv"] < drier["station_auv"]).all()
-    maps = open_maps(tmp_path / "auv")
+    maps = read_maps(tmp_path / "auv")
     np.testing.assert_allclose(
         [at_station(maps, s)["auv"] for s in same.index], same["station_auv"], rtol=1e-3
     )
@@ -234,7 +260,7 @@ def test_the_command_writes_maps_that_follow_cf(corner, tmp_path, command, name)
     assert refused.status == 2
     assert "min_change" in refused.err
     assert command(*words_, "--min-change", 3, "--overwrite").status == 0
-    assert open_maps(tmp_path / name)["threshold"].min() == 3
+    assert read_maps(tmp_path / name)["threshold"].min() == 3
 
 
 @pytest.mark.filterwarnings("ignore:Object at")
@@ -364,13 +390,13 @@ def test_pixels_that_cannot_be_judged_say_why(corner):
 
 
 def test_maps_of_format_1_open_and_newer_ones_are_refused(tmp_path):
-    result = Maps(open_maps(Path(__file__).parent / "fixtures" / "maps-v1.nc"))
+    result = sr.open_maps(Path(__file__).parent / "fixtures" / "maps-v1.nc")
     assert result.summary.set_index("pixels")["count"]["changed"] == 2
     assert result.plot("bias", year=2020).data[0].z.shape == (2, 2)
     assert "Drought resilience" in result.html()
     result.maps.assign_attrs(soilresponse_store_version=2).to_netcdf(tmp_path / "newer.nc")
     with pytest.raises(sr.InputError, match="newer soilresponse"):
-        open_maps(tmp_path / "newer.nc")
+        read_maps(tmp_path / "newer.nc")
 
 
 def test_without_the_extra_there_is_one_message():

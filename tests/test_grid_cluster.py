@@ -19,7 +19,7 @@ from distributed import Client, Security
 import soilresponse as sr
 from soilresponse.demo.satellite import as_retrieved, true_cube
 from soilresponse.grid.cluster import Cluster, Progress
-from soilresponse.grid.store import open_maps
+from soilresponse.grid.store import read_maps
 
 OPTIONS = {"event": 2018, "chunk": 4, "progress": False}
 TILES = 36
@@ -104,7 +104,7 @@ def test_a_killed_run_resumes_with_its_own_options_only(cube, undisturbed, tmp_p
     assert 0 < len(tiles(tmp_path)) < TILES
     assert not out.exists()
     with pytest.raises(sr.InputError, match="unfinished"):
-        open_maps(out)
+        read_maps(out)
 
     kept = tiles(tmp_path)
     with pytest.raises(sr.InputError, match=r"unfinished run with other inputs or options \(event"):

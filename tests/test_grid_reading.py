@@ -8,16 +8,17 @@ import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
+import soilresponse as sr
 from soilresponse.errors import InputError
-from soilresponse.grid import cube as cube_module
-from soilresponse.grid import layer as layer_module
 from soilresponse.grid.cluster import Cluster, Progress
-from soilresponse.grid.cube import Cube
-from soilresponse.grid.files import list_sources
-from soilresponse.grid.geometry import Grid
 from soilresponse.grid.mapping import coordinates
-from soilresponse.grid.survey import Reading, find_layers
+from soilresponse.io.cubes import cube as cube_module
+from soilresponse.io.cubes import layer as layer_module
+from soilresponse.io.cubes.cube import Cube, CubeOptions, find_layers
+from soilresponse.io.cubes.files import list_sources
+from soilresponse.io.cubes.geometry import Grid
 from soilresponse.physics.pet import hargreaves
+from soilresponse.records import UNITS, to_sites
 
 LAT, LON = np.array([47.5, 47.25, 47.0]), np.array([-0.5, -0.25, 0.0, 0.25])
 DAYS = pd.date_range("2020-06-01", periods=6)
@@ -31,11 +32,11 @@ def read(tmp_path):
     folders = iter(range(100))
 
     def run(*soil, weather=None, **options):
-        reading = Reading(**options)
+        reading = CubeOptions(**options)
         with Cluster(Progress(False), workers=1) as cluster:
             forcing = None if weather is None else list_sources(weather)
-            cube = Cube.of(find_layers(list_sources(soil), forcing, reading, cluster), reading)
-            cube = cube.along_time(tmp_path / f".work{next(folders)}", cluster)
+            cube = Cube.of(find_layers(list_sources(soil), forcing, reading, cluster.map), reading)
+            cube = cube.along_time(tmp_path / f".work{next(folders)}", cluster.map)
         run.cube = cube
         return {int(site.name): site for tile in cube.tiles for site in cube.sites(tile)}
 
@@ -217,6 +218,35 @@ def test_finer_weather_is_averaged_over_the_pixel_and_its_sea_left_out(read):
     np.testing.assert_allclose(np.transpose([sites[n].precip_mm for n in range(12)]), means)
 
 
+@pytest.mark.parametrize(
+    "weather", [["pet_mm"], ["tair_c"], ["tmin_c", "tmax_c", "dewpoint_c", "sunshine_h"]]
+)
+def test_a_pixel_has_the_series_of_the_same_station(read, weather):
+    cube = soil(pd.date_range("2018-01-01", periods=900)).astype(float)
+    noise = cube["theta"] * 10  # 1 to 4
+    every = {"pet_mm": noise - 2, "tair_c": 4 * noise, "tmin_c": noise, "tmax_c": 5 * noise}
+    every |= {"dewpoint_c": noise - 1, "sunshine_h": noise}
+    cube = cube.assign(suction_kpa=10 * noise - 20, precip_mm=noise, **{key: every[key] for key in weather})
+    cube["theta"][:800, 0, 0] = cube["suction_kpa"][:800, 0, 0] = np.nan
+    pixel = read(cube, weather=[])[0]
+    (station,) = to_sites(sr.read(cube.isel(lat=0, lon=0).to_dataframe()))
+    assert np.nanmin(station.suction_kpa) < -5
+    for name in UNITS:
+        np.testing.assert_allclose(getattr(pixel, name), getattr(station, name), err_msg=name)
+
+
+def test_pixels_have_their_soil_and_know_whose_weather_they_share(read):
+    flags = {"flag_values": [1, 2], "flag_meanings": "Sandy_Loam peat"}
+    cube = soil().assign(sand_pct=("lon", [80.5, -9999, 3, 4]), texture=("lon", [1, 2, 0, 1], flags))
+    sites = read(cube, weather=[era5()[0]])
+    assert [sites[n].texture for n in range(3)] == ["sandy loam", "", ""]
+    np.testing.assert_equal([sites[0].sand_pct, sites[1].sand_pct], [80.5, np.nan])
+    assert read(cube.assign(texture=("lat", ["CLAY", "", "silt"])))[0].texture == "clay"
+    for one in sites.values():
+        for other in sites.values():
+            assert (one.weather_id == other.weather_id) == np.array_equal(one.precip_mm, other.precip_mm)
+
+
 def test_a_transect_keeps_its_latitude(read):
     assert [(s.lat, s.lon) for s in read(soil().isel(lat=1)).values()] == [(47.25, lon) for lon in LON]
 
@@ -243,6 +273,7 @@ def with_weather(cube, **changes):
         (lambda c: [with_weather(c).drop_vars("pet_mm")], "no PET"),
         (lambda c: [with_weather(c).rename(theta="wet")], "--variable theta=NAME"),
         (lambda c: [with_weather(c, theta=c["theta"] * 100)], "typical theta of 2"),
+        (lambda c: [with_weather(c, suction_kpa=-200 * c["theta"])], "its sign"),
         (lambda c: [with_weather(c, pet_mm=-10 * c["theta"])], "its sign"),
         (lambda c: [with_weather(c, precip_mm=c["theta"].assign_attrs(units="in"))], "has the unit 'in'"),
         (lambda c: [with_weather(c), c.copy()], "both have theta for 2020-06-01"),

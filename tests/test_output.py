@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 import soilresponse as sr
 from soilresponse.errors import InputError
-from soilresponse.io import csv_text, output
+from soilresponse.io import output
 from soilresponse.io.output import Run, write_file, write_folder, write_table
 
 READ = Run("read")
@@ -248,8 +248,8 @@ def test_text_stays_text_and_numbers_stay_numbers(tmp_path):
 )
 def test_any_text_and_number_reads_back(rows):
     table = pd.DataFrame([(f"a{text}", number) for text, number in rows], columns=["site", "x"])
-    with patch.object(csv_text, "BLOCK_ROWS", 4):
-        text = b"".join(csv_text.csv_blocks(table)).decode()
+    with patch.object(output, "BLOCK_ROWS", 4):
+        text = b"".join(output.csv_blocks(table)).decode()
     _, *found = csv.reader(io.StringIO(text, newline=""))
     assert [site for site, _ in found] == list(table["site"])
     assert [float(x) for _, x in found] == pytest.approx(list(table["x"]), rel=5.1e-6, abs=1e-290)

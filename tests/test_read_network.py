@@ -73,6 +73,40 @@ def test_table_of_sites_wins_over_files_and_files_over_options(folder):
     assert "west: not in the table of sites" in said(folder, sites=table)
 
 
+def test_soil_properties_are_numbers_and_texture_stays_a_label(folder):
+    header = "site,Sand (%),silt_pct,Bulk density (g/cm³),organic_carbon_pct,texture"
+    table = write(folder / "sites.csv", header, "east,80.5,12,1.45,0.8,Loamy Sand", "west,,,,,peat")
+    east, west = sites_of(folder, sites=table, weather=folder / "met.csv").values()
+    assert (east.sand_pct, east.silt_pct, east.bulk_density, east.organic_carbon_pct) == (80.5, 12, 1.45, 0.8)
+    assert (east.texture, east.groups) == ("loamy sand", {"texture": "Loamy Sand"})
+    assert (west.texture, west.groups, np.isnan(west.sand_pct)) == ("", {"texture": "peat"}, True)
+    site = only_site(FRAME.assign(sand_pct=80.5, texture="CLAY"))
+    assert (site.sand_pct, site.texture) == (80.5, "clay")
+    with pytest.raises(sr.InputError, match="g/cm³"):
+        sr.read(FRAME.assign(bulk_density=1450))
+
+
+def test_a_network_file_may_have_soil_properties_among_its_groups(folder):
+    groups = 'groups = { sand_pct = 80.5, bulk_density = "high", texture = "loam" }'
+    lines = ["format = 1", "silt_pct = 9", "[sites.east]", groups, "[sites.west]", "texture = 'Silt'"]
+    sites = sites_of(write(folder / "network.toml", *lines))
+    east = sites["east"]
+    assert (east.sand_pct, east.silt_pct, east.texture, sites["west"].texture) == (80.5, 9, "loam", "silt")
+    assert east.groups == {"bulk_density_label": "high", "texture": "loam"}
+
+
+def test_sites_say_whose_weather_they_have(folder, tmp_path, command):
+    assert [site.weather_id for site in sites_of(folder).values()] == ["east", "met", "west"]
+    east, west = sites_of(folder, weather=folder / "met.csv").values()
+    assert east.weather_id == west.weather_id
+    shutil.copy(folder / "met.csv", tmp_path / "met.csv")
+    table = write(folder / "sites.csv", "site,weather", "east,met.csv", "west,../met.csv")
+    east, west = sites_of(folder, sites=table).values()
+    assert east.weather_id != west.weather_id
+    assert command("read", folder, "--sites", table, "--out", tmp_path / "a.csv").status == 0
+    assert "weather" not in (tmp_path / "a.csv").read_text(encoding="utf-8")
+
+
 def test_a_network_file_of_version_1_opens():
     sites = sites_of(VERSION_1)
     assert list(sites) == ["meadow_a_10cm", "meadow_b_30cm"]
@@ -91,6 +125,9 @@ def test_a_network_file_of_version_1_opens():
         ("format = 2", "newer"),
         ("format = ", "not valid TOML"),
         ("format = 1\nlatitude = 4", "'latitude' is not a setting"),
+        ("format = 1\n[sites.east]\nclay = 4", r"\[sites.east\]: 'clay' is not a setting.*clay_pct"),
+        ("format = 1\n[[input]]\nfile = 'a'", r"\[\[input\]\]: 'file' is not a setting.*path"),
+        ("format = 1\n[sites]\neast = 4", r"\[sites.east\] must be a table"),
         ("format = 1\nlat = 'north'", "must be a number"),
         ("format = 1\nweather = 3", "must be a path"),
         ("format = 1\nweather = 'rain.csv'", "does not exist"),

@@ -15,6 +15,7 @@ _HOMES = {
     "check": "api.check",
     "assess_resilience": "api.resilience",
     "fill": "api.fill",
+    "water_balance": "api.water_balance",
     "SuctionModel": "api.suction",
     "Machine": "trafficability.rules",
     "Rules": "trafficability.rules",
@@ -24,6 +25,7 @@ _HOMES = {
     "grid_resilience": "api.grid",
     "grid_suction": "api.grid",
     "grid_auv": "api.grid",
+    "open_maps": "api.grid",
 }
 __all__ = list(_HOMES)
 

@@ -6,10 +6,12 @@ from soilresponse.api.fill import fill as fill
 from soilresponse.api.grid import grid_auv as grid_auv
 from soilresponse.api.grid import grid_resilience as grid_resilience
 from soilresponse.api.grid import grid_suction as grid_suction
+from soilresponse.api.grid import open_maps as open_maps
 from soilresponse.api.inputs import read as read
 from soilresponse.api.resilience import assess_resilience as assess_resilience
 from soilresponse.api.retention import retention_curves as retention_curves
 from soilresponse.api.suction import SuctionModel as SuctionModel
+from soilresponse.api.water_balance import water_balance as water_balance
 from soilresponse.errors import InputError as InputError
 from soilresponse.trafficability.rules import Machine as Machine
 from soilresponse.trafficability.rules import Rules as Rules

@@ -9,26 +9,15 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
+from soilresponse.variables import MEASURED, PROPERTIES, SUBDAILY, VOLUMETRIC, texture_class
+
 Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
 Ints = NDArray[np.integer[Any]]
 Dates = NDArray[np.datetime64]
 
-VOLUMETRIC = "m³/m³"
-UNITS = {
-    "theta": VOLUMETRIC,
-    "suction_kpa": "kPa",
-    "precip_mm": "mm/d",
-    "pet_mm": "mm/d",
-    "tair_c": "°C",
-    "tsoil_c": "°C",
-    # These come from readings finer than a day.
-    "last_suction_kpa": "kPa",  # the day's last reading
-    "max_24h_precip_mm": "mm",  # the most in 24 hours that end with rain on this day
-    "least_precip_mm": "mm",  # the rain so far, on a day whose total is unknown
-}
-NUMBERS = ("depth_cm", "lat", "lon", "elevation_m", "clay_pct", "stones_pct")
-TEXTS = ("station", "theta_unit", "missing_sensors")
+UNITS = {name: variable.unit for name, variable in (MEASURED | SUBDAILY).items()}  # of a site's series
+TEXTS = ("station", "theta_unit", "missing_sensors", "weather_from")
 KNOWN_DATES = ("replaced", "managed", "retired")  # in a Dataset, ISO dates with blanks between them
 YEAR_DAYS = 365.25
 NO_DATE = np.datetime64("NaT", "D")
@@ -57,15 +46,34 @@ class Site:
     elevation_m: float = np.nan
     clay_pct: float = np.nan
     stones_pct: float = np.nan  # by volume
+    sand_pct: float = np.nan
+    silt_pct: float = np.nan
+    bulk_density: float = np.nan  # g/cm³
+    organic_carbon_pct: float = np.nan
     replaced: tuple[np.datetime64, ...] = ()  # known sensor replacements
     managed: tuple[np.datetime64, ...] = ()  # known changes of management
     retired: tuple[np.datetime64, ...] = ()  # from when on no more readings are expected
     missing_sensors: str = ""  # sensors and files of its station that the input lacks, parted by "; "
+    weather_from: str = ""  # the weather station or cell joined to it; empty if it has its station's own
     groups: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def weather_id(self) -> str:
+        """Whose weather it has. Sites with the same one share that weather's errors."""
+        return self.weather_from or self.station or self.name
+
+    @property
+    def texture(self) -> str:
+        """The USDA class that its label `texture` names; empty if it has no such label, or other words."""
+        return next(
+            (texture_class(text) for key, text in self.groups.items() if key.lower() == "texture"), ""
+        )
 
     @classmethod
     def of(cls, name: str, dates: ArrayLike, **given: Any) -> Self:
         """A site from consecutive days and whichever variables and properties it has."""
+        if texture := given.pop("texture", ""):
+            given["groups"] = {**given.get("groups", {}), "texture": texture}
         days = np.asarray(dates).astype("datetime64[D]")
         daily: dict[str, Any] = {
             key: np.array(given[key], dtype=float) if key in given else np.full(len(days), np.nan)
@@ -129,8 +137,8 @@ def to_sites(records: xr.Dataset) -> list[Site]:
     for row, name in enumerate(records["site"].values):
         given: dict[str, Any] = {key: values[row] for key, values in daily.items()} | {"groups": {}}
         for key, values in labels.items():
-            if key in NUMBERS:
-                given[key] = float(values[row])
+            if key in PROPERTIES:
+                given[key] = np.nan if values[row] in ("", None) else float(values[row])
             elif key in TEXTS:
                 given[key] = str(values[row])
             elif key in KNOWN_DATES:
@@ -152,7 +160,7 @@ def to_records(sites: Sequence[Site]) -> xr.Dataset:
             for row, site in zip(values, sites, strict=True):
                 row[np.searchsorted(time, site.dates)] = getattr(site, key)
             daily[key] = (("site", "time"), values, {"units": unit})
-    labels = {key: [getattr(site, key) for site in sites] for key in NUMBERS + TEXTS}
+    labels = {key: [getattr(site, key) for site in sites] for key in (*PROPERTIES, *TEXTS)}
     labels |= {key: [" ".join(map(str, getattr(site, key))) for site in sites] for key in KNOWN_DATES}
     for group in sorted({group for site in sites for group in site.groups}):
         labels[group] = [site.groups.get(group, "") for site in sites]

@@ -29,8 +29,8 @@ from soilresponse.trafficability.rules import Machine, Rules
 if TYPE_CHECKING:
     import plotly.graph_objects as go
 
-    from soilresponse.grid.files import Source
     from soilresponse.grid.job import Job
+    from soilresponse.io.cubes.files import CubeInput
 
 Grids: TypeAlias = PathLike | xr.Dataset | xr.DataArray | Sequence[PathLike | xr.Dataset | xr.DataArray]
 NO_PIXEL = "The product has no water content at this station's lat and lon."
@@ -130,18 +130,30 @@ def _known(options: Options) -> Options:
     return options
 
 
-def _sources(given: Grids | None) -> list[Source]:
-    if not all(map(find_spec, ("cryptography", "dask", "distributed", "netCDF4", "zarr"))):
+def _require_extra() -> None:
+    if not all(map(find_spec, ("cryptography", "dask", "distributed", "netCDF4", "pyproj", "zarr"))):
         raise InputError(
-            "Grids need Dask, netCDF4, Zarr and cryptography. Install the extra: soilresponse[grid]"
+            "Grids need Dask, netCDF4, Zarr, pyproj and cryptography. Install the extra: soilresponse[grid]"
         )
-    from soilresponse.grid.files import list_sources
+
+
+def _sources(given: Grids | None) -> list[CubeInput]:
+    _require_extra()
+    from soilresponse.io.cubes.files import list_sources
 
     return list_sources(_items(given))
 
 
 def _paths(*groups: Grids | None) -> tuple[str, ...]:
     return tuple(str(item) for group in groups for item in _items(group) if not isinstance(item, xr.Dataset))
+
+
+def open_maps(path: PathLike) -> Maps:
+    """The result of an earlier grid run, from its Zarr store or .nc file. Values are read as needed."""
+    _require_extra()
+    from soilresponse.grid.store import read_maps
+
+    return Maps(read_maps(Path(path).expanduser()))
 
 
 def grid_resilience(

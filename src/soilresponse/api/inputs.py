@@ -14,10 +14,10 @@ import xarray as xr
 
 from soilresponse.errors import InputError
 from soilresponse.io.datasets import dataset_table, is_ready
-from soilresponse.io.layout import Reading
+from soilresponse.io.layout import TableOptions
 from soilresponse.io.network import (
     FILE_NAME,
-    Network,
+    NetworkSettings,
     draft,
     load_network,
     load_sites,
@@ -31,7 +31,7 @@ from soilresponse.records import UNITS, Site, to_records
 
 PathLike = str | os.PathLike[str]
 Data: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame | xr.Dataset
-MOST_SITE_DAYS = 50_000_000  # 400 MB a variable; more is for the grid commands
+MOST_SITE_DAYS = 50_000_000  # judgement: 400 MB a variable; more is for the grid commands
 
 
 def read(
@@ -68,27 +68,27 @@ def read(
     options = {key: value for key, value in options.items() if value is not None}
     if isinstance(data, xr.Dataset) and not options and is_ready(data):
         return data.assign_attrs({"inputs": (), "notes": [], "reading": "{}"} | data.attrs)
-    reader, reading = Reader(skip_unreadable), with_options(Reading(), "Options", columns, dates, stamps)
+    reader, reading = Reader(skip_unreadable), with_options(TableOptions(), "Options", columns, dates, stamps)
     rows = {} if sites is None else load_sites(sites if isinstance(sites, pd.DataFrame) else Path(sites))
     if isinstance(sites, str | os.PathLike):
         reader.settings_files.append(Path(sites))
     frame = frame_table("The DataFrame", data) if isinstance(data, pd.DataFrame) else None
     frame = dataset_table(data) if isinstance(data, xr.Dataset) else frame
     found = []
-    for network in [Network(reading=reading)] if frame else _networks(data, reading, reader):
+    for network in [NetworkSettings(reading=reading)] if frame else _networks(data, reading, reader):
         network.defaults |= settings(defaults, Path(), "Options")
         network.table = rows
         found += reader.sites(network, frame)
-        if not reader.roster.lost and not reader.skipped:
+        if not reader.inventory.lost and not reader.skipped:
             _require_matched([network.reading, *(own for _, own in network.inputs)])
-    found, missing = reader.roster.mark(found)
-    for name in reader.roster.absent():
+    found, missing = reader.inventory.mark(found)
+    for name in reader.inventory.absent():
         reader.notes.add(name, "expected, but in no file; check the spelling, or list it as `retired`")
     notes = _notes(reader, found)
     _require_fit(found)
     lists = {
         "left_out": list(dict.fromkeys([*reader.skipped, *missing])),
-        "retired": sorted(reader.roster.retired),
+        "retired": sorted(reader.inventory.retired),
     }
     options |= {key: names for key, names in lists.items() if names}
     earlier = data.attrs.get("inputs", ()) if isinstance(data, xr.Dataset) else ()
@@ -99,14 +99,14 @@ def read(
     )
 
 
-def _networks(data: Any, reading: Reading, reader: Reader) -> list[Network]:
+def _networks(data: Any, reading: TableOptions, reader: Reader) -> list[NetworkSettings]:
     """One network for each network file, named or at the top of a folder, and one for the other paths."""
     given = [data] if isinstance(data, str | os.PathLike) else list(data) if np.iterable(data) else [data]
     if not given or not all(isinstance(path, str | os.PathLike) for path in given):
         raise InputError(
             "Give files or folders, one DataFrame (with a `site` column for several sites) or a Dataset."
         )
-    networks, loose = [], Network(reading=reading)
+    networks, loose = [], NetworkSettings(reading=reading)
     for path in map(Path, given):
         path = path / FILE_NAME if os.path.isfile(path / FILE_NAME) else path  # noqa: PTH113 (never raises)
         if path.suffix.lower() == ".toml":
@@ -118,7 +118,7 @@ def _networks(data: Any, reading: Reading, reader: Reader) -> list[Network]:
     return [*networks, loose] if loose.inputs else networks
 
 
-def _require_matched(readings: Sequence[Reading]) -> None:
+def _require_matched(readings: Sequence[TableOptions]) -> None:
     if unmatched := [name for own in readings for name in own.columns if name not in own.matched]:
         raise InputError(f"No file has a column headed {some(map(repr, unmatched))}. Check the spelling.")
 
@@ -157,11 +157,13 @@ def draft_network(
     stamps: str | None,
 ) -> tuple[str, list[str]]:
     """The text of a network file, to be kept in `home`, for the records in a folder; and notes on them."""
-    reading = with_options(Reading(), "Options", columns, dates, stamps)
+    reading = with_options(TableOptions(), "Options", columns, dates, stamps)
 
     def attempt(weather: list[Path]) -> tuple[Reader, list[Site]]:
         reader = Reader()
-        return reader, reader.sites(Network([(folder, reading)], reading, {"weather": tuple(weather)}))
+        return reader, reader.sites(
+            NetworkSettings([(folder, reading)], reading, {"weather": tuple(weather)})
+        )
 
     def relative(paths: Iterable[Path]) -> list[str]:
         return [Path(os.path.relpath(path, home)).as_posix() for path in paths]

@@ -37,7 +37,7 @@ def _read(
         list[Path], typer.Argument(metavar="INPUT...", help="Files, folders or a network file.")
     ],
     weather: Weather = None,
-    sites: Annotated[Path | None, _option("Table of sites: depth_cm, lat, clay_pct, groups.", "FILE")] = None,
+    sites: Annotated[Path | None, _option("Table of sites: depth_cm, lat, soil, groups.", "FILE")] = None,
     column: Column = None,
     lat: Annotated[float | None, _option("Latitude, for PET, of sites that state none.", "DEGREES")] = None,
     depth: Annotated[float | None, _option("Depth of sensors that state none.", "CM")] = None,

@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 
 from soilresponse.errors import InputError
 
-LOG_LINES = 10  # for each stage, where no bar can be drawn
+LOG_LINES = 10  # judgement: for each stage, where no bar can be drawn
 
 
 class Progress(ExitStack):
@@ -58,8 +58,10 @@ class Progress(ExitStack):
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
+# Judgement.
 PATIENCE_S = 120  # for a worker to appear
 AHEAD = 1000  # tasks handed to the scheduler at a time
+
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # A tile keeps Python busy, and looking at its stack a hundred times a second slows it down.
 SETTINGS = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.limit": "1h"}

@@ -13,12 +13,11 @@ import xarray as xr
 
 from soilresponse.errors import InputError
 from soilresponse.grid.cluster import Cluster, Progress
-from soilresponse.grid.cube import Cube
-from soilresponse.grid.files import Source, companion, fingerprint
-from soilresponse.grid.geometry import Tile
 from soilresponse.grid.mapping import Analysis, Tiles
-from soilresponse.grid.store import COMPARISON_FILE, REPORT_FILE, Store, open_maps, save_arrays
-from soilresponse.grid.survey import Reading, find_layers
+from soilresponse.grid.store import COMPARISON_FILE, REPORT_FILE, Store, fingerprint, read_maps, save_arrays
+from soilresponse.io.cubes.cube import Cube, CubeOptions, find_layers
+from soilresponse.io.cubes.files import CubeInput, companion
+from soilresponse.io.cubes.geometry import Tile
 from soilresponse.io.output import Content, Run
 from soilresponse.periods import Span
 from soilresponse.report import maps as pages
@@ -31,7 +30,7 @@ class Job:
     cube: Cube  # ready to be read tile by tile
     folder: Path  # for whatever a resumed run can use again
     cluster: Cluster
-    reading: Reading
+    reading: CubeOptions
 
     def run(self, analysis: Analysis, name: str, stage: str) -> Tiles:
         """The analysis of all tiles, kept under this name. Those of an earlier attempt are used again."""
@@ -52,11 +51,11 @@ def _compute(tiles: Tiles, analysis: Analysis, tile: Tile) -> None:
 def run_job(
     analyse: Callable[[Job], xr.Dataset],
     run: Run,
-    soil: Sequence[Source],
-    weather: Sequence[Source] | None,
+    soil: Sequence[CubeInput],
+    weather: Sequence[CubeInput] | None,
     out: str | os.PathLike[str] | None,
     *,
-    more_inputs: Sequence[Source] = (),
+    more_inputs: Sequence[CubeInput] = (),
     event: Span | None = None,
     scheduler: Any = None,
     workers: int | None = None,
@@ -66,7 +65,7 @@ def run_job(
     **reading_options: Any,
 ) -> xr.Dataset:
     """Make the maps, or resume making them. Without `out` they are kept in memory only."""
-    reading, sources = Reading(**reading_options), [*soil, *(weather or ()), *more_inputs]
+    reading, sources = CubeOptions(**reading_options), [*soil, *(weather or ()), *more_inputs]
     run = replace(run, options={**run.options, **asdict(reading)})
     with ExitStack() as stack:
         if out is None and scheduler is not None:
@@ -81,12 +80,12 @@ def run_job(
         stack.push(partial(_on_interrupt, shown if out else None))
         if store.finished:
             shown.note(f"{out} already holds these maps.")
-            maps = open_maps(path)
+            maps = read_maps(path)
             if report and not companion(path, REPORT_FILE).exists():
                 store.add_report(pages.page(maps))
             return maps
         with Cluster(shown, scheduler, workers) as cluster:
-            cube = Cube.of(find_layers(soil, weather, reading, cluster), reading)
+            cube = Cube.of(find_layers(soil, weather, reading, cluster.map), reading)
             first, last = cube.layers["theta"].span
             if event and (event.end < first or event.start > last):
                 raise InputError(
@@ -94,7 +93,7 @@ def run_job(
                 )
             for line in cube.notes:
                 shown.note(line)
-            cube = cube.along_time(store.folder / "series", cluster)
+            cube = cube.along_time(store.folder / "series", cluster.map)
             maps = analyse(Job(cube, store.folder, cluster, reading))
         notes = [*cube.notes, *maps.attrs.get("comment", "").splitlines()]
         maps = maps.assign_attrs(
@@ -104,7 +103,7 @@ def run_job(
         if len(pairs := pages.comparison(maps)):
             files[COMPARISON_FILE] = pairs
         store.publish(maps, files)
-        return open_maps(path) if out else stack.enter_context(open_maps(path)).load()
+        return read_maps(path) if out else stack.enter_context(read_maps(path)).load()
 
 
 def _on_interrupt(shown: Progress | None, kind: object, *_: object) -> None:

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from soilresponse import __version__
 from soilresponse.errors import InputError
-from soilresponse.grid.cube import Cube
-from soilresponse.grid.geometry import Grid, Tile
+from soilresponse.io.cubes.cube import Cube
+from soilresponse.io.cubes.geometry import Grid, Tile
 from soilresponse.records import Dates, Floats, Site
 from soilresponse.report.maps import NO_READING
 
@@ -24,7 +24,7 @@ Arrays: TypeAlias = dict[str, NDArray[Any]]
 Analysis: TypeAlias = Callable[[Iterable[Site]], Arrays]  # "pixel" has the flat indices that rows belong to
 
 NO_FLAG = -1
-MOST_IN_LEGEND = 6
+MOST_IN_LEGEND = 6  # judgement: flags that fit into a long name
 DAYS = {"units": "days since 1970-01-01", "calendar": "proleptic_gregorian"}
 _EMPTY = {"f": np.nan, "i": NO_FLAG, "M": np.datetime64("NaT"), "O": None}
 
@@ -157,27 +157,8 @@ def dates_axis(days: Dates) -> xr.Variable:
     return xr.Variable("time", days.astype("datetime64[ns]"), attrs, encoding)
 
 
-RADIUS_M, INVERSE_FLATTENING = 6_378_137.0, 298.257223563  # WGS 84
-TRUE_SCALE_DEGREES = 30.0  # of EASE-Grid 2.0, on which SMAP and SMOS lie
-EVEN = 0.02  # of a cell: how far positions may lie from even spacing
-
-_WGS84 = (
-    f'GEOGCS["WGS 84",DATUM["WGS_1984",SPHEROID["WGS 84",{RADIUS_M:.0f},{INVERSE_FLATTENING}]],'
-    'PRIMEM["Greenwich",0],UNIT["degree",0.0174532925199433],AUTHORITY["EPSG","4326"]]'
-)
-_ELLIPSOID = {"semi_major_axis": RADIUS_M, "inverse_flattening": INVERSE_FLATTENING}
-GEOGRAPHIC = {"grid_mapping_name": "latitude_longitude", **_ELLIPSOID, "crs_wkt": _WGS84}
-EASE = {
-    "grid_mapping_name": "lambert_cylindrical_equal_area",
-    "standard_parallel": TRUE_SCALE_DEGREES,
-    **dict.fromkeys(("longitude_of_central_meridian", "false_easting", "false_northing"), 0.0),
-    **_ELLIPSOID,
-    "crs_wkt": (
-        f'PROJCS["WGS 84 / NSIDC EASE-Grid 2.0 Global",{_WGS84},PROJECTION["Cylindrical_Equal_Area"],'
-        'PARAMETER["standard_parallel_1",30],PARAMETER["central_meridian",0],PARAMETER["false_easting",0],'
-        'PARAMETER["false_northing",0],UNIT["metre",1],AUTHORITY["EPSG","6933"]]'
-    ),
-}
+GEOGRAPHIC, EASE = 4326, 6933  # EPSG codes of WGS 84, and of EASE-Grid 2.0, on which SMAP and SMOS lie
+EVEN = 0.02  # judgement, in cells: how far positions may lie from even spacing
 _LAT = {"standard_name": "latitude", "units": "degrees_north"}
 _LON = {"standard_name": "longitude", "units": "degrees_east"}
 _Y = {"standard_name": "projection_y_coordinate", "units": "m", "axis": "Y"}
@@ -187,14 +168,19 @@ _X = {"standard_name": "projection_x_coordinate", "units": "m", "axis": "X"}
 def ease_metres(lat: Floats, lon: Floats) -> tuple[Floats, Floats]:
     """y and x in EASE-Grid 2.0 (EPSG:6933).
 
-    >>> np.round(ease_metres(np.array(85.0445664), np.array(180.0))).tolist()  # the grid's corner
+    >>> np.round(ease_metres(np.array([85.0445664]), np.array([180.0]))).ravel().tolist()  # the grid's corner
     [7314541.0, 17367530.0]
     """
-    e = np.sqrt(2 / INVERSE_FLATTENING - INVERSE_FLATTENING**-2)
-    parallel, sine = np.radians(TRUE_SCALE_DEGREES), np.sin(np.radians(lat))
-    scale = np.cos(parallel) / np.sqrt(1 - (e * np.sin(parallel)) ** 2)
-    area = (1 - e**2) * (sine / (1 - (e * sine) ** 2) + np.arctanh(e * sine) / e)
-    return RADIUS_M * area / (2 * scale), RADIUS_M * scale * np.radians(lon)
+    from pyproj import Transformer
+
+    project = Transformer.from_crs(GEOGRAPHIC, EASE, always_xy=True, force_over=True).transform
+    return project(np.zeros_like(lat), lat)[1], project(lon, np.zeros_like(lon))[0]
+
+
+def _grid_mapping(epsg: int) -> dict[str, Any]:
+    from pyproj import CRS
+
+    return CRS.from_epsg(epsg).to_cf(wkt_version="WKT1_GDAL")
 
 
 def _even(axis: Floats, tolerance: float = EVEN) -> Floats | None:
@@ -208,12 +194,16 @@ def coordinates(grid: Grid) -> tuple[tuple[str, ...], dict[Any, Any], Mapping[st
     dims = grid.dims or ("location",)
     if grid.has_axes and np.isfinite(grid.lat).all() and np.isfinite(grid.lon).all():
         lat, lon = grid.lat[:, 0], grid.lon[0]
-        y, x = map(_even, ease_metres(lat, lon))
-        if y is None or x is None or _even(lat, EVEN / 20) is not None:
+        y, x = map(_even, ease_metres(lat, lon)) if _even(lat, EVEN / 20) is None else (None, None)
+        if y is None or x is None:
             north, east = dims if not grid.labels and dims[0].startswith("lat") else ("lat", "lon")
-            return (north, east), {north: (north, lat, _LAT), east: (east, lon, _LON)}, GEOGRAPHIC
+            return (
+                (north, east),
+                {north: (north, lat, _LAT), east: (east, lon, _LON)},
+                _grid_mapping(GEOGRAPHIC),
+            )
         axes = {"lat": ("y", lat, _LAT), "lon": ("x", lon, _LON), "y": ("y", y, _Y), "x": ("x", x, _X)}
-        return ("y", "x"), axes, EASE
+        return ("y", "x"), axes, _grid_mapping(EASE)
     lat, lon = (values.reshape(grid.shape[: len(dims)]) for values in np.broadcast_arrays(grid.lat, grid.lon))
     places = {"lat": (dims, lat, _LAT), "lon": (dims, lon, _LON)} if grid.placed else {}
     return dims, {**grid.labels, **places}, grid.mapping

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import ndtr
 
-from soilresponse.grid.geometry import Grid
 from soilresponse.grid.mapping import Arrays
 from soilresponse.inspection.breaks import Break
+from soilresponse.io.cubes.geometry import Grid
 from soilresponse.periods import Span
 from soilresponse.physics.seasons import harmonics, year_fraction
 from soilresponse.reasons import Cause, Doubt, State

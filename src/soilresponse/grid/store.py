@@ -5,7 +5,7 @@ import io
 import json
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -13,15 +13,17 @@ from typing import Any, Self
 import dask
 import numpy as np
 import xarray as xr
+from dask.base import tokenize
 from filelock import FileLock, Timeout
 
 from soilresponse import __version__
 from soilresponse.errors import InputError
-from soilresponse.grid.files import (
+from soilresponse.io.cubes.files import (
     RESULT_MARK,
     STATE_FILE,
     SUFFIXES,
     UNFINISHED,
+    CubeInput,
     companion,
     is_zarr,
     record_of,
@@ -37,7 +39,7 @@ WORK_NAMES = re.compile(r"\.lock|\.unfinished-.*|\.DS_Store|unfinished\.json|[0-
 OTHER_FORMATS = (".tif", ".tiff", ".csv", ".png", ".html", ".gpkg")
 
 
-def open_maps(path: str | Path) -> xr.Dataset:
+def read_maps(path: str | Path) -> xr.Dataset:
     """Finished maps, read as they are needed."""
     path = Path(path)
     try:
@@ -54,6 +56,19 @@ def open_maps(path: str | Path) -> xr.Dataset:
     for values in maps.data_vars.values():
         values.attrs.pop("_CRS", None)  # GDAL's note of the projection in Zarr, which NetCDF could not hold
     return maps
+
+
+def fingerprint(sources: Sequence[CubeInput]) -> str:
+    """Changes when any input does. Files count by name, size and date, since they may hold terabytes."""
+    digest = hashlib.sha256()
+    for source in sources:
+        if isinstance(source, xr.Dataset):
+            digest.update(str(tokenize(source)).encode())
+            continue
+        for file in sorted(source.rglob("*")) if source.is_dir() else [source]:
+            if file.is_file():
+                digest.update(repr((file.name, file.stat().st_size, file.stat().st_mtime_ns)).encode())
+    return digest.hexdigest()
 
 
 def _work_folder(out: Path) -> Path:
@@ -129,7 +144,7 @@ class Store:
         if not has_maps:
             return ""
         try:
-            with open_maps(self.out) as maps:
+            with read_maps(self.out) as maps:
                 identity = str(maps.attrs[IDENTITY])
         except InputError as error:
             raise InputError(f"{error} Choose another --out.") from None

@@ -10,25 +10,15 @@ from soilresponse.inspection.soil import frozen_soil, stuck_values
 from soilresponse.inspection.steps import dropouts, jumps, rises_without_rain, spikes
 from soilresponse.inspection.suction import emptied_tensiometer, wrong_suction_unit
 from soilresponse.inspection.weather import doubtful_dry_spell, stopped_gauge
-from soilresponse.physics.curves import OVEN_DRY_KPA
 from soilresponse.records import Bools, Site
+from soilresponse.variables import MEASURED
 
-# What is possible on Earth, not what is usual: dry sand, peat and a cloudburst all pass.
-LIMITS = {
-    "theta": (0.0, 1.0),
-    "suction_kpa": (-100.0, OVEN_DRY_KPA),  # from 10 m under water
-    "precip_mm": (0.0, 1900.0),  # the wettest day on record had 1825 mm
-    "pet_mm": (-5.0, 30.0),  # dew makes it negative
-    "tair_c": (-90.0, 60.0),
-    "tsoil_c": (-70.0, 80.0),
-}
 SOIL = ("theta", "suction_kpa")
 
 
 def out_of_range(site: Site, variable: str, causal: bool) -> Bools:
     """Values that cannot occur."""
-    values, (low, high) = getattr(site, variable), LIMITS[variable]
-    return (values < low) | (values > high)
+    return MEASURED[variable].outside(getattr(site, variable))
 
 
 @dataclass(frozen=True)
@@ -52,7 +42,7 @@ SUCTION_UNIT = Check(
 # In this order: each check sees the record without what the earlier ones removed.
 CHECKS = (
     SUCTION_UNIT,
-    Check("range", out_of_range, tuple(LIMITS), "The value is physically impossible."),
+    Check("range", out_of_range, tuple(MEASURED), "The value is physically impossible."),
     Check("frozen", frozen_soil, SOIL[::-1], "The soil is frozen, and ice reads as dry soil."),
     Check("stuck", stuck_values, SOIL, "The reading stays on one value for longer than this sensor does."),
     Check(
@@ -99,7 +89,7 @@ class Flag:
 def screen(site: Site, *, causal: bool = False, remarks: bool = True) -> tuple[Site, list[Flag]]:
     """The cleaned site and its flags. `remarks` adds the flags that remove nothing."""
     flags = []
-    present = {variable: ~np.isnan(getattr(site, variable)) for variable in LIMITS}
+    present = {variable: ~np.isnan(getattr(site, variable)) for variable in MEASURED}
     present = {variable: days for variable, days in present.items() if days.any()}
     for check in CHECKS:
         for variable in check.variables:

@@ -12,19 +12,23 @@ import pyarrow.compute as pc
 
 from soilresponse.errors import InputError
 from soilresponse.io.cells import to_numbers
-from soilresponse.io.dates import DAY_S, require_span, to_clock, to_stamps, usual_step
-from soilresponse.io.layout import Column, Layout, settled
+from soilresponse.io.dates import require_span, to_clock, to_stamps, usual_step
+from soilresponse.io.files import File, find_files
+from soilresponse.io.layout import Column, TableLayout, settled
 from soilresponse.io.notes import NoReadings, Notes, NotRecords, OtherContent, short, some
 from soilresponse.io.properties import property_value
 from soilresponse.io.sources import ANY_TABLE
-from soilresponse.io.units import UNITS_OF
-from soilresponse.io.vocabulary import FACTS, PROBES, SOIL, Meaning, plain
+from soilresponse.io.tables import as_text, text_table
+from soilresponse.io.vocabulary import FACTS, PROBES, SOIL, UNITS_OF, ColumnMeaning, plain
 from soilresponse.records import Floats, Ints
+from soilresponse.variables import DAY_S
 
 KEYS = ("site", "station", "sensor", "replicate", "depth_cm")  # they part a long table
-MOST_DEPTHS = 200  # more would be a measured depth, of snow or groundwater
+MOST_DEPTHS = 200  # judgement: more would be a measured depth, of snow or groundwater
 _POSITION = {"lat": "lat(?:itude)?", "lon": "lon(?:gitude)?", "elevation_m": "(?:elevation|altitude)"}
 _DEGREES_OR_METRES = r"[,:= ]+(-?\d+(?:\.\d+)?) ?°? ?[nem]?(?:,\D|,?$| \w\w)"
+FAILED = r"^\s*(?:[1-9]|M)"  # the sum of the tests that a reading failed, or missing
+FILLED = r"^\s*[EI]"  # estimated or infilled: good enough for weather, but no reading of the soil
 Part = tuple[dict[str, str], Ints | slice]  # of a table: the keys that its rows share, and those rows
 
 
@@ -34,7 +38,7 @@ class Channel:
     place: str
     notes: Notes
     heading: str
-    meaning: Meaning
+    meaning: ColumnMeaning
     stamps: Floats  # seconds since 1970
     step: float  # the usual seconds between them
     ends: bool  # whether a stamp ends its interval
@@ -57,19 +61,17 @@ class Channel:
         self.notes.add(short(self.place), remark, detail or self.heading)
 
 
-def channels(layout: Layout, stem: str = "", nameless: str = "") -> list[Channel]:
+def channels(layout: TableLayout, stem: str = "", nameless: str = "") -> list[Channel]:
     """Every channel of a table, long or wide. `nameless` is the station of rows that name none."""
     place, source, notes = layout.table.place, layout.source, layout.notes
     value = layout.roles.get("value") if "name" in layout.roles else None
     columns = [column for column in layout.columns if column.meaning.variable in UNITS_OF or column is value]
     if not columns:
         if not layout.date and layout.roles.keys() & {"site", "station"}:
-            raise OtherContent(f"{place} is a table of sites. Give it with --sites.")
+            raise OtherContent(place, "is a table of sites", "Give it with --sites.")
         headings = some(column.heading for column in layout.columns if column.heading)
-        raise NotRecords(
-            f"{place} has no known variable in its headings ({headings}). "
-            'Name one with --column "HEADING=theta:%".'
-        )
+        advice = 'Name one with --column "HEADING=theta:%".'
+        raise NotRecords(place, "has no known variable in its headings", advice, headings)
     stamps = _keep_dated_rows(layout, columns)
     daily = usual_step(stamps) == DAY_S
     readings = {column: _readings(layout, column, daily) for column in columns}
@@ -118,7 +120,7 @@ def channels(layout: Layout, stem: str = "", nameless: str = "") -> list[Channel
     return found
 
 
-def _describe(layout: Layout, labels: list[Column]) -> None:
+def _describe(layout: TableLayout, labels: list[Column]) -> None:
     source = layout.source
     if layout.table.cut_off:
         layout.note("set aside: the last line, which is cut off")
@@ -130,7 +132,7 @@ def _describe(layout: Layout, labels: list[Column]) -> None:
         layout.note(f"read as {source.name}", routine=True)
 
 
-def _keep_dated_rows(layout: Layout, readings: list[Column]) -> Floats:
+def _keep_dated_rows(layout: TableLayout, readings: list[Column]) -> Floats:
     """The stamps. Rows without one are taken out of the layout's columns."""
     date, stamps = _stamps(layout)
     dated, undated = np.flatnonzero(np.isfinite(stamps)), np.flatnonzero(np.isnan(stamps))
@@ -142,12 +144,12 @@ def _keep_dated_rows(layout: Layout, readings: list[Column]) -> Floats:
         for column in layout.columns:
             column.cells = column.cells.take(dated)
     if not dated.size:
-        raise NoReadings(f"{layout.table.place} has no row with a date.")
+        raise NoReadings(layout.table.place, "has no row with a date")
     require_span(stamps[dated], layout.table.where)
     return stamps[dated]
 
 
-def _stamps(layout: Layout) -> tuple[Column, Floats]:
+def _stamps(layout: TableLayout) -> tuple[Column, Floats]:
     """The column that dates the rows, and each row's stamp."""
     year, month, day, doy = map(layout.roles.get, ("year", "month", "day", "doy"))
     offset: Floats | float = 0.0
@@ -161,7 +163,7 @@ def _stamps(layout: Layout) -> tuple[Column, Floats]:
         offset = (to_numbers(doy.cells, doy.where)[0] - 1) * DAY_S
     else:
         raise NotRecords(
-            f'{layout.table.place} has no column of dates. Name it with --column "HEADING=date".'
+            layout.table.place, "has no column of dates", 'Name it with --column "HEADING=date".'
         )
     stamps, remark = to_stamps(cells, date.where, "ymd" if date is year else layout.reading.dates or "")
     if remark:
@@ -173,7 +175,7 @@ def _stamps(layout: Layout) -> tuple[Column, Floats]:
     return date, stamps + offset
 
 
-def _require_same_headings(layout: Layout, undated: Ints, date: int) -> None:
+def _require_same_headings(layout: TableLayout, undated: Ints, date: int) -> None:
     """Downloads pasted below each other repeat their headings, and must agree in them."""
     place, first = layout.table.place, [plain(heading) for heading in layout.table.headings]
     columns = [column.cells.take(undated[:1000]).to_pylist() for column in layout.columns]
@@ -183,7 +185,7 @@ def _require_same_headings(layout: Layout, undated: Ints, date: int) -> None:
             raise InputError(f"{place} has other headings further down. Save each part as its own file.")
 
 
-def _readings(layout: Layout, column: Column, daily: bool) -> Floats:
+def _readings(layout: TableLayout, column: Column, daily: bool) -> Floats:
     """A column's numbers, without those that the source itself flags."""
     source, variable = layout.source, column.meaning.variable
     values, words = to_numbers(column.cells, column.where, thousands=variable in ("suction_kpa", "value"))
@@ -201,7 +203,7 @@ def _readings(layout: Layout, column: Column, daily: bool) -> Floats:
     return values
 
 
-def _ends(layout: Layout, column: Column, daily: bool) -> bool:
+def _ends(layout: TableLayout, column: Column, daily: bool) -> bool:
     source, date = layout.source, layout.date
     if source.day_before and re.fullmatch(source.day_before, column.heading, re.I):
         return True
@@ -217,7 +219,7 @@ def _ends(layout: Layout, column: Column, daily: bool) -> bool:
     )
 
 
-def _parts(layout: Layout, roles: tuple[str, ...]) -> Iterator[Part]:
+def _parts(layout: TableLayout, roles: tuple[str, ...]) -> Iterator[Part]:
     """The rows of each site, sensor, depth and variable."""
     keys = {role: layout.roles[role].coded for role in roles if role in layout.roles}
     if not keys:
@@ -236,7 +238,7 @@ def _parts(layout: Layout, roles: tuple[str, ...]) -> Iterator[Part]:
         yield {role: texts[code[rows[0]]] for role, (texts, code) in keys.items()}, rows
 
 
-def _describes_sites(layout: Layout, column: Column, parts: list[Part]) -> bool:
+def _describes_sites(layout: TableLayout, column: Column, parts: list[Part]) -> bool:
     """Whether a column holds a known property, or a label that stays the same within each site."""
     if column.meaning.variable:
         return column.meaning.variable in (*FACTS, "sensor", "replicate")
@@ -249,7 +251,7 @@ def _describes_sites(layout: Layout, column: Column, parts: list[Part]) -> bool:
     return named and len(codes) > len(parts) and not any(np.ptp(words[codes[rows]]) for _, rows in parts)
 
 
-def _position(layout: Layout, station: str) -> dict[str, float]:
+def _position(layout: TableLayout, station: str) -> dict[str, float]:
     """As the lines above the headings give it. A value stands beside or below its name."""
     stacked = [pair for two in pairwise(layout.table.above) for pair in zip(*two, strict=False)]
     above, position = "\n".join(map(",".join, [*layout.table.above, *stacked])), {}
@@ -261,7 +263,7 @@ def _position(layout: Layout, station: str) -> dict[str, float]:
     return position
 
 
-def _facts(layout: Layout, station: str, rows: Ints | slice, labels: list[Column]) -> dict[str, Any]:
+def _facts(layout: TableLayout, station: str, rows: Ints | slice, labels: list[Column]) -> dict[str, Any]:
     """The position, and from each label the text that most of the rows have."""
     facts: dict[str, Any] = _position(layout, station)
     for label in labels:
@@ -274,3 +276,42 @@ def _facts(layout: Layout, station: str, rows: Ints | slice, labels: list[Column
     if facts.get("lat") == facts.get("lon") == 0:  # a logger without a satellite fix
         del facts["lat"], facts["lon"]
     return facts
+
+
+def apply_flag_files(layout: TableLayout, file: File) -> list[File]:
+    """Empty the cells flagged in files beside this one, as COSMOS-UK keeps them. Returns those files."""
+    used = []
+    for other, data in _beside(file, layout.source.flag_files):
+        try:
+            table = text_table(str(other.path), as_text(str(other.path), data))
+        except NotRecords as error:
+            raise InputError(f"{error} It should hold the flags: download it again, or move it.") from error
+        names = (re.sub(r" ?(?:qc ?)?flags?$", "", plain(heading)) for heading in table.headings)
+        flags = dict(zip(names, table.columns, strict=True))
+        keys = [layout.roles[role] for role in ("date", "station") if role in layout.roles]
+        if not all(plain(key.heading) in flags for key in keys):
+            raise InputError(f"{other.path} lacks the date or site of its flags. Download it again.")
+        ours, theirs = ([key.cells for key in keys], [flags[plain(key.heading)] for key in keys])
+        rows = pc.index_in(*(pc.binary_join_element_wise(*cells, " ") for cells in (ours, theirs)))
+        for column in layout.columns:
+            if column not in keys and column.meaning.variable and plain(column.heading) in flags:
+                pattern = f"{FAILED}|{FILLED}" if column.meaning.variable in SOIL else FAILED
+                bad = pc.match_substring_regex(flags[plain(column.heading)].take(rows), pattern)
+                column.cells = pc.if_else(bad.fill_null(False), pa.scalar(None, pa.string()), column.cells)
+        layout.note(f"the flags of {layout.source.name} beside it are applied", routine=True)
+        used.append(other)
+    return used
+
+
+def _beside(file: File, endings: tuple[str, ...]) -> Iterator[tuple[File, bytes]]:
+    """In the same folder or archive, the files whose names add one of these endings."""
+    names = [f"{file.path.stem}{ending}{file.path.suffix}".lower() for ending in endings]
+    if not names:
+        return
+    archived = file.on_disk != file.path
+    places = (
+        [file.on_disk] if archived else [p for p in file.path.parent.iterdir() if p.name.lower() in names]
+    )
+    for other in (other for place in sorted(places) for other in find_files(place, Notes())):
+        if other.path.parent == file.path.parent and other.path.name.lower() in names:
+            yield other, other.load()

@@ -9,18 +9,35 @@ import pandas as pd
 
 from soilresponse.errors import InputError
 from soilresponse.io.channels import Channel
-from soilresponse.io.dates import DAY_S, day_text
+from soilresponse.io.dates import day_text
 from soilresponse.io.notes import short, some
-from soilresponse.io.rain import within_days
-from soilresponse.io.units import FRACTION, PERCENT, TOTALS, UNITS_OF, Unit, dry_sign, only_unit
-from soilresponse.io.vocabulary import SOIL
+from soilresponse.io.vocabulary import SOIL, TEMPERATURES, UNITS_OF
 from soilresponse.records import Bools, Floats, Ints, grouped
+from soilresponse.variables import (
+    CELSIUS,
+    DAY_S,
+    DEEPEST_PONDING_KPA,
+    EXTREMES,
+    FRACTION,
+    HUMIDITY_UNITS,
+    KELVIN,
+    MM,
+    PERCENT,
+    TOTALS,
+    VARIABLES,
+    WATER_UNITS,
+    Unit,
+)
 
+# Judgement, as shares.
 WHOLE_DAY = 0.995  # of a day's readings make a total: all of them, but for a few minutes of one-minute data
 MOST_OF_DAY = 0.8  # of them make a mean of weather, which swings within the day. Soil needs one reading
 MOST_DISAGREEING = 0.25  # of the readings; more means that two sensors share a name
+
 WATER = ("precip_mm", "irrigation_mm")
-EXTREMES = {"tmin_c": np.minimum, "tmax_c": np.maximum, "rhmin_pct": np.minimum, "rhmax_pct": np.maximum}
+MAX_24H = "max_24h_precip_mm"
+AT_LEAST = "least_precip_mm"  # of a day whose record is incomplete
+TWO_DAYS = "two_days_precip_mm"  # the total of the two days from which MAX_24H was worked out
 Daily = dict[str, pd.Series]  # by variable; the index counts days since 1970
 
 
@@ -108,6 +125,43 @@ def _sample(values: Floats) -> Floats:
     return values[:: len(values) // 10_000 | 1]  # an odd stride does not lock on to the hour of the day
 
 
+def only_unit(variable: str, values: Floats, *, days: int = 0, metric: bool = False) -> Unit | None:
+    """The one unit in which these finite values make sense; None if there are several, or none.
+
+    The limits, in °C, mm and days, are judgement.
+    """
+    if variable == "theta":
+        return FRACTION if np.median(values) <= 1 else PERCENT
+    if variable in TEMPERATURES:
+        middle, high = np.percentile(values, [50, 99])
+        # A winter in °F looks like a summer in °C. Over most of a year, °F passes any air's record in °C.
+        could_be_winter = not metric and days < 300 and middle > 20
+        too_hot = middle > 36 or high > {"tmin_c": 34, "tmax_c": 49}.get(variable, 42)
+        return KELVIN if 200 < middle < 330 else None if could_be_winter or too_hot else CELSIUS
+    if UNITS_OF[variable] == HUMIDITY_UNITS:
+        return HUMIDITY_UNITS[bool(np.median(values) <= 1)]
+    if VARIABLES[variable].units is WATER_UNITS:
+        could_be_tenths = np.array_equal(values, values.round())
+        # No place gets 20 inches in a day as a matter of course, or 0.6 a day for two months on end.
+        could_be_inches = not metric and values.max() < 20 and (days < 60 or values.sum() / days < 0.6)
+        return MM if not values.any() or not (could_be_tenths or could_be_inches) else None
+    return None
+
+
+def dry_sign(kpa: Floats, by_name: int, *, sure: bool) -> int | None:
+    """Whether dry soil reads positive (1) or negative (-1) in a whole column; None if that stays open."""
+    for share in (10, 1):
+        low, high = np.percentile(kpa, [share, 100 - share])
+        negative, positive = low < -DEEPEST_PONDING_KPA, high > DEEPEST_PONDING_KPA
+        if negative != positive:
+            return 1 if positive else -1
+        if negative and share == 10:
+            return None
+        if sure:
+            break
+    return by_name if sure or (by_name and np.median(kpa) * by_name >= 0) else None
+
+
 def _in_our_unit(piece: Channel, stamps: Floats, values: Floats) -> tuple[Unit, Floats]:
     meaning, unit = piece.meaning, piece.meaning.unit
     if unit is None:
@@ -161,6 +215,22 @@ def _days(pieces: list[Channel]) -> Daily:
     return series
 
 
+def within_days(stamps: Floats, amounts_mm: Floats, step: float, totals: pd.Series) -> dict[str, pd.Series]:
+    """From readings finer than a day, and the totals of their whole days."""
+    stamps, amounts_mm = stamps[amounts_mm > 0], amounts_mm[amounts_mm > 0]
+    # Readings some hours apart cannot place a storm within their interval, so one more of them counts.
+    window_s = DAY_S + step * (step > 3600) - step / 2
+    fallen = np.append(0, amounts_mm.cumsum())
+    in_window = fallen[1:] - fallen[np.searchsorted(stamps, stamps - window_s)]
+    day, most = (stamps // DAY_S).astype(int) - totals.index[0], np.zeros(len(totals))
+    np.maximum.at(most, day, in_window)
+    return {
+        MAX_24H: pd.Series(most, totals.index),
+        AT_LEAST: pd.Series(np.bincount(day, amounts_mm, len(totals)), totals.index).where(totals.isna()),
+        TWO_DAYS: totals + totals.shift(),
+    }
+
+
 def _refuse_running_total(piece: Channel, changes: Floats) -> None:
     """Rain stops as often as it starts. A counter mostly rises, even if it is reset each day."""
     if (changes > 0).sum() > max(30, 2 * (changes < 0).sum()):
@@ -195,10 +265,10 @@ def _sign(piece: Channel, kpa: Floats, unit: Unit) -> int:
     return sign
 
 
-# The ratio of two successive readings, one on each side of 1.
+# Judgement. The ratio of two successive readings, one on each side of 1.
 SURE_RATIO = (65, 150)  # the same soil in the other unit
 POSSIBLE_RATIO = (20, 500)  # the same after a storm or a gap; but also a dry sand, or a failing probe
-LEAST_FRACTION = 0.02  # a probe in the air reads less
+LEAST_FRACTION = 0.02  # m³/m³; a probe in the air reads less
 LASTING_VALUES = 3  # fewer different readings are a glitch or an error code, which the checks remove
 
 

@@ -5,11 +5,13 @@ import pandas as pd
 import xarray as xr
 
 from soilresponse.errors import InputError
-from soilresponse.io.properties import RANGES, property_value
-from soilresponse.io.tables import Table, frame_table
+from soilresponse.io.properties import property_value
+from soilresponse.io.tables import RawTable, frame_table
 from soilresponse.io.vocabulary import FACTS
-from soilresponse.records import KNOWN_DATES, UNITS, VOLUMETRIC, Ints
+from soilresponse.records import KNOWN_DATES, UNITS, Ints
+from soilresponse.variables import PROPERTIES, VOLUMETRIC
 
+# Judgement, in each variable's own unit: a site's mean that leaves no doubt of unit and sign.
 USUAL_MEANS = {"theta": (0, 1), "suction_kpa": (0, 1e6), "precip_mm": (0, 30), "pet_mm": (0.4, 9)}
 USUAL_MEAN_C = (-50, 40)
 
@@ -28,7 +30,7 @@ def is_ready(records: xr.Dataset) -> bool:
         ours = key in UNITS and values.attrs.get("units", UNITS[str(key)]) == UNITS[str(key)]
         if not ours or values.ndim != 2 or values.dtype.kind != "f":
             return False
-    for key in {*RANGES, *KNOWN_DATES} & set(records.variables):
+    for key in {*PROPERTIES, *KNOWN_DATES} & set(records.variables):
         for value in set(records[key].to_numpy().ravel().tolist()):
             property_value(key, value, "The Dataset")
     placed = "lat" in records.variables and bool(records["lat"].notnull().any())
@@ -44,7 +46,7 @@ def _looks_right(key: str, values: xr.DataArray) -> bool:
     return not ((means < low) | (means > high)).any()
 
 
-def dataset_table(records: xr.Dataset) -> Table:
+def dataset_table(records: xr.Dataset) -> RawTable:
     """Any Dataset of stations as a long table, with the units of its attributes."""
     if len(records.dims) > 2 or not records.dims:
         raise InputError(
@@ -70,7 +72,7 @@ def plain_table(records: xr.Dataset) -> pd.DataFrame:
     table |= {key: values[site, day] for key, values in daily.items()}
     usual = {"station": names, "theta_unit": VOLUMETRIC}
     for key, variable in records.coords.items():
-        if variable.dims == ("site",) and key != "site":
+        if variable.dims == ("site",) and key not in ("site", "weather_from"):
             values = pd.Series(variable.to_numpy())
             if (values.notna() & (values != usual.get(str(key), ""))).any():
                 table[str(key)] = _repeated(variable.to_numpy(), site)

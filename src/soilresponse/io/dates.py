@@ -12,10 +12,12 @@ from soilresponse.errors import InputError
 from soilresponse.io.cells import Where, distinct, to_floats
 from soilresponse.io.vocabulary import plain
 from soilresponse.records import Floats
+from soilresponse.variables import DAY_S
 
-DAY_S = 86_400
+# Judgement, in years.
 YEARS = (1800, 2200)
 LONGEST_GAP_YEARS = 20  # a few rows further than this from all others are a typing error
+
 ORDERS = ("dmy", "mdy", "ymd")
 _EPOCH = date(1970, 1, 1).toordinal()
 _SERIAL_1970 = 25_569  # as spreadsheets count days

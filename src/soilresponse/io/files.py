@@ -12,8 +12,10 @@ from soilresponse.errors import InputError
 from soilresponse.io.notes import Notes
 from soilresponse.io.ownership import RUN_FILE, Record, folder_mark, table_record
 
+# Judgement: what a laptop can hold in memory.
 MOST_FILE_BYTES = 10**9
 MOST_UNPACKED_BYTES = 4 * 10**9
+
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 TABLES = (".csv", ".tsv", ".txt", ".dat", ".tab", ".stm", *WORKBOOKS, *PARQUET)

@@ -14,14 +14,15 @@ import pyarrow.compute as pc
 from soilresponse.io.cells import distinct
 from soilresponse.io.notes import Notes, short
 from soilresponse.io.sources import identify
-from soilresponse.io.tables import LIKE_A_DATE, Table, beside, is_data
-from soilresponse.io.units import TEMPERATURES, UNITS_OF
+from soilresponse.io.tables import LIKE_A_DATE, RawTable, beside, is_data
 from soilresponse.io.vocabulary import (
     BARE_TEMPERATURE,
     PROBES,
     ROLES,
     SOIL,
-    Meaning,
+    TEMPERATURES,
+    UNITS_OF,
+    ColumnMeaning,
     declared,
     plain,
     understand,
@@ -30,7 +31,7 @@ from soilresponse.records import Ints
 
 
 @dataclass(frozen=True)
-class Reading:
+class TableOptions:
     """What the user says about files, where they do not say it themselves."""
 
     columns: Mapping[str, str] = field(default_factory=dict)  # heading or pattern -> VARIABLE[:UNIT][@DEPTH]
@@ -42,11 +43,11 @@ class Reading:
 
 @dataclass(eq=False)
 class Column:
-    table: Table
+    table: RawTable
     heading: str
     unit: str  # the cell below the heading
     statistic: str  # the cell below that, in which a logger writes Avg or Smp
-    meaning: Meaning
+    meaning: ColumnMeaning
     cells: pa.Array
 
     def where(self, cell: str = "") -> str:
@@ -64,10 +65,10 @@ class Column:
         return self.cells.drop_null()[:count].cast(pa.string()).unique().to_pylist()
 
 
-class Layout:
+class TableLayout:
     """A table's columns with their meanings. The cells move out of the table, to be held only once."""
 
-    def __init__(self, table: Table, reading: Reading, notes: Notes) -> None:
+    def __init__(self, table: RawTable, reading: TableOptions, notes: Notes) -> None:
         self.table, self.reading, self.notes = table, reading, notes
         self.note = partial(notes.add, short(table.place))
         self.top = "\n".join(",".join(row) for row in (*table.above, table.headings))
@@ -80,7 +81,7 @@ class Layout:
             for (heading, unit, statistic), meaning in zip(heads, meanings, strict=True)
         ]
         for column in filter(_is_label, self.columns):
-            column.meaning = Meaning("")
+            column.meaning = ColumnMeaning("")
         self.roles: dict[str, Column] = {}  # of several columns, the user's choice or the one headed just so
         for column in sorted(
             self.columns, key=lambda c: (c.meaning.rank, plain(c.heading) != c.meaning.variable)
@@ -88,7 +89,7 @@ class Layout:
             self.roles.setdefault(column.meaning.variable, column)
         self.date = self.roles.get("date") or next(filter(_holds_dates, self.columns), None)
 
-    def meaning(self, heading: str, unit_cell: str, statistic: str = "") -> Meaning:
+    def meaning(self, heading: str, unit_cell: str, statistic: str = "") -> ColumnMeaning:
         ours, rank = heading if self.source.guess else "", 0
         words = heading[:300].split()
         for number, (pattern, rewritten) in enumerate(self.source.columns.items(), 2):
@@ -111,7 +112,7 @@ class Layout:
         return replace(meaning, rank=rank) if rank else meaning
 
 
-def _full_headings(table: Table, stacked: bool) -> list[str]:
+def _full_headings(table: RawTable, stacked: bool) -> list[str]:
     """The headings, with the rows that group them (a plot over several columns) where they alone repeat."""
     headings, above = table.headings, table.above
     stacked = stacked and not any(re.match("port", heading, re.I) for heading in headings)
@@ -149,7 +150,7 @@ def unquoted(text: str) -> str:
     return re.sub(r"^'(?=[=+\-@])", "", text.strip())
 
 
-def settled(meanings: list[Meaning]) -> list[Meaning]:
+def settled(meanings: list[ColumnMeaning]) -> list[ColumnMeaning]:
     """The meanings, with what only the neighbouring columns can tell."""
     probes = [m for m in meanings if m.variable in PROBES]
     air_is_left = not probes or any(m.variable == "tsoil_c" for m in meanings)
@@ -165,7 +166,7 @@ def settled(meanings: list[Meaning]) -> list[Meaning]:
     return result
 
 
-def _air_or_soil(m: Meaning, probes: list[Meaning], air_is_left: bool) -> Meaning:
+def _air_or_soil(m: ColumnMeaning, probes: list[ColumnMeaning], air_is_left: bool) -> ColumnMeaning:
     """A bare temperature is the soil's if a probe has its label, and the air's if nothing else is left."""
     if m.variable == "temperature" and m.sensor and any(probe.sensor == m.sensor for probe in probes):
         return replace(m, variable="tsoil_c")
@@ -176,10 +177,10 @@ def _air_or_soil(m: Meaning, probes: list[Meaning], air_is_left: bool) -> Meanin
     return m
 
 
-def _with_bare_depths(meanings: list[Meaning], probes: list[Meaning]) -> list[Meaning]:
+def _with_bare_depths(meanings: list[ColumnMeaning], probes: list[ColumnMeaning]) -> list[ColumnMeaning]:
     """Sensors are counted 1, 2, 3. If probes' numbers are all multiples of five, they are depths in cm."""
 
-    def number(m: Meaning) -> str:
+    def number(m: ColumnMeaning) -> str:
         found = [word for word in m.sensor.split("_") if word.isdecimal() and len(word) < 4]
         return found[0] if len(found) == 1 and int(found[0]) % 5 == 0 and isnan(m.depth_cm) else ""
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from types import GenericAlias
 from typing import Any
 
 import numpy as np
@@ -17,27 +18,35 @@ import pandas as pd
 from soilresponse.errors import InputError
 from soilresponse.io.dates import ORDERS
 from soilresponse.io.files import WORKBOOKS, find_files
-from soilresponse.io.layout import Reading, matches, unquoted
+from soilresponse.io.layout import TableOptions, matches, unquoted
 from soilresponse.io.notes import Notes, some
 from soilresponse.io.properties import property_value
-from soilresponse.io.tables import Table, as_text, frame_table, text_table, workbook_tables
+from soilresponse.io.tables import RawTable, as_text, frame_table, text_table, workbook_tables
 from soilresponse.io.vocabulary import FACTS, declared, plain, understand, variable_named
-from soilresponse.records import KNOWN_DATES, NUMBERS, Site, grouped, name_key
+from soilresponse.io.weather import WEATHER_KEYS
+from soilresponse.records import KNOWN_DATES, Site, grouped, name_key
+from soilresponse.variables import PROPERTIES
 
 FORMAT = 1
 FILE_NAME = "network.toml"
 READING_KEYS = ("columns", "dates", "stamps")
-WEATHER_KEYS = ("weather", "weather_station")
-SITE_KEYS = (*NUMBERS, *KNOWN_DATES, "groups", *WEATHER_KEYS)
+SITE_KEYS = (*PROPERTIES, "texture", *KNOWN_DATES, "groups", *WEATHER_KEYS)
+# Files of format 1 may have these under `groups`, with any text.
+ALSO_LABELS = ("sand_pct", "silt_pct", "bulk_density", "organic_carbon_pct", "texture")
+SECTION_KEYS = {
+    "top": ("format", "input", "sites", *READING_KEYS, *SITE_KEYS),
+    "input": ("path", "station", *READING_KEYS),
+    "sites": SITE_KEYS,
+}
 Settings = dict[str, Any]  # a site's properties and labels, and its `weather` paths and `weather_station`
 
 
 @dataclass
-class Network:
+class NetworkSettings:
     """Inputs, and what is said about their sites."""
 
-    inputs: list[tuple[Path, Reading]] = field(default_factory=list)
-    reading: Reading = field(default_factory=Reading)  # for the weather files
+    inputs: list[tuple[Path, TableOptions]] = field(default_factory=list)
+    reading: TableOptions = field(default_factory=TableOptions)  # for the weather files
     defaults: Settings = field(default_factory=dict)  # for sites that state nothing themselves
     sites: dict[str, Settings] = field(default_factory=dict)  # by the name of site or station, or a pattern
     table: dict[str, Settings] = field(default_factory=dict)  # the table of sites, which wins over all
@@ -81,8 +90,8 @@ def _covers(pattern: str, names: Iterable[str]) -> bool:
 
 
 def with_options(
-    reading: Reading, place: str, columns: Any = None, dates: Any = None, stamps: Any = None
-) -> Reading:
+    reading: TableOptions, place: str, columns: Any = None, dates: Any = None, stamps: Any = None
+) -> TableOptions:
     """The reading with these options on top, checked."""
     if dates not in (None, *ORDERS) or stamps not in (None, "start", "end"):
         raise InputError(f"{place}: dates must be dmy, mdy or ymd, and stamps start or end.")
@@ -108,14 +117,30 @@ def _column_option(text: str) -> tuple[str, str]:
     return (spec, heading) if swapped else (heading, spec)
 
 
-def _known(section: Any, keys: Sequence[str], place: str) -> dict[str, Any]:
-    if not isinstance(section, dict):
-        raise InputError(f"{place} must be a table of settings.")
-    if unknown := [key for key in section if key not in keys]:
+def _require_structure(content: dict[str, Any], path: Path) -> None:
+    """Check sections and keys. The values go through the checks that options and the table of sites get."""
+    from pydantic import ConfigDict, ValidationError, create_model
+
+    def section(name: str, **nested: Any) -> Any:
+        fields = {key: (nested.get(key, Any), None) for key in SECTION_KEYS[name]}
+        return create_model(name, __config__=ConfigDict(extra="forbid"), **fields)  # type: ignore[call-overload]
+
+    schema = section(
+        "top", input=GenericAlias(list, section("input")), sites=GenericAlias(dict, (str, section("sites")))
+    )
+    try:
+        schema.model_validate(content)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        unknown = fault["type"] == "extra_forbidden"
+        at = [str(step) for step in fault["loc"][: -1 if unknown else None]]
+        place = f"{path}, [[input]]" if at[:1] == ["input"] else f"{path}, [{'.'.join(at)}]" if at else path
+        allowed = ", ".join(SECTION_KEYS[at[0] if at else "top"])
         raise InputError(
-            f"{place}: {unknown[0]!r} is not a setting. Those allowed there are {', '.join(keys)}."
-        )
-    return section
+            f"{place}: {fault['loc'][-1]!r} is not a setting. Those allowed there are {allowed}."
+            if unknown
+            else f"{place} must be a table of settings."
+        ) from None
 
 
 def _paths(given: Any, folder: Path, place: str) -> tuple[Path, ...]:
@@ -128,16 +153,26 @@ def _paths(given: Any, folder: Path, place: str) -> tuple[Path, ...]:
 def settings(given: Mapping[str, Any], folder: Path, place: str) -> Settings:
     """A site's settings, checked, with paths taken from the folder."""
     groups = given.get("groups", {})
-    if not isinstance(groups, dict) or set(groups) & {*SITE_KEYS, *FACTS}:
+    if not isinstance(groups, dict) or set(groups).difference(ALSO_LABELS) & {*SITE_KEYS, *FACTS}:
         raise InputError(f'{place}: groups must look like {{ treatment = "dry" }}, with names of your own.')
-    flat = {key: value for key, value in {**given, **groups}.items() if key != "groups" and value is not None}
+    groups = {_label_name(key, value): value for key, value in groups.items()}
+    flat = {key: value for key, value in {**groups, **given}.items() if key != "groups" and value is not None}
     weather = flat.pop("weather", None)
     checked = {key: property_value(key, value, place) for key, value in flat.items()}
     checked["weather"] = _paths(weather, folder, place) if weather else None
     return {key: value for key, value in checked.items() if value is not None}
 
 
-def load_network(path: Path, options: Reading) -> Network:
+def _label_name(key: str, value: object) -> str:
+    """A label named like a property is that property, unless its value cannot be one, such as `high`."""
+    try:
+        property_value(key, value, "")
+    except InputError:
+        return f"{key}_label" if key in ALSO_LABELS else key
+    return key
+
+
+def load_network(path: Path, options: TableOptions) -> NetworkSettings:
     """A network file. Options given beside it win."""
     (file,) = find_files(path, Notes())
     try:
@@ -149,30 +184,28 @@ def load_network(path: Path, options: Reading) -> Network:
             f"{path} must start with `format = {FORMAT}`; a higher number needs a newer soilresponse. "
             "`soilresponse init FOLDER` drafts a network file."
         )
-    _known(content, ("format", "input", "sites", *READING_KEYS, *SITE_KEYS), str(path))
+    inputs = content.get("input", [{"path": "."}])
+    content["input"] = inputs if isinstance(inputs, list) else [inputs]
+    _require_structure(content, path)
 
-    def reading(*sections: Mapping[str, Any]) -> Reading:
-        result = Reading(matched=options.matched)
+    def reading(*sections: Mapping[str, Any]) -> TableOptions:
+        result = TableOptions(matched=options.matched)
         for section in (*sections, vars(options)):
             result = with_options(result, str(path), *map(section.get, READING_KEYS))
         return result
 
-    network = Network(reading=reading(content))
-    inputs = content.get("input", [{"path": "."}])
-    for section in inputs if isinstance(inputs, list) else [inputs]:
+    network = NetworkSettings(reading=reading(content))
+    for section in content["input"]:
         place = f"{path}, [[input]]"
-        _known(section, ("path", "station", *READING_KEYS), place)
         own = replace(reading(content, section), station=str(section.get("station", "")))
         network.inputs += [(each, own) for each in _paths(section.get("path"), path.parent, place)]
     network.defaults = settings({k: content[k] for k in SITE_KEYS if k in content}, path.parent, str(path))
-    sites = content.get("sites", {})
-    for name, section in _known(sites, sites, f"{path}, [sites]").items():
-        place = f"{path}, [sites.{name}]"
-        network.sites[name] = settings(_known(section, SITE_KEYS, place), path.parent, place)
+    for name, section in content.get("sites", {}).items():
+        network.sites[name] = settings(section, path.parent, f"{path}, [sites.{name}]")
     return network
 
 
-def _sites_table(path: Path) -> Table:
+def _sites_table(path: Path) -> RawTable:
     if not path.is_file() or path.suffix.lower() == ".zip":
         raise InputError(f"--sites: {path} is not a table.")
     place, data = str(path), next(find_files(path, Notes())).load()
@@ -213,7 +246,7 @@ def load_sites(given: Path | pd.DataFrame) -> dict[str, Settings]:
 
 
 def draft(
-    inputs: list[str], sites: Sequence[Site], weather: list[str], choices: list[str], reading: Reading
+    inputs: list[str], sites: Sequence[Site], weather: list[str], choices: list[str], reading: TableOptions
 ) -> str:
     """A section for each station and site. `choices` are weather files that no site has been given yet."""
     lines = ["# Paths are relative to this file. Remove the # before each line that you fill in."]

@@ -6,12 +6,20 @@ from collections.abc import Iterable
 from soilresponse.errors import InputError
 from soilresponse.records import grouped
 
-MOST_ROUTINE_LINES = 12
+MOST_ROUTINE_LINES = 12  # judgement
 Places = dict[str, list[str]]  # where a remark holds, with the details at each place
 
 
 class NotRecords(InputError):
     """A file that holds no records at all. Found in a folder, it is set aside; named, it is an error."""
+
+    def __init__(self, place: object, cause: str, advice: str = "", detail: str = "") -> None:
+        """`cause` continues a sentence whose subject is the place."""
+        super().__init__(str(place), cause, advice, detail)
+        self.place, self.cause, self.advice, self.detail = self.args
+
+    def __str__(self) -> str:
+        return f"{self.place} {self.cause}{self.detail and f' ({self.detail})'}. {self.advice}".rstrip()
 
 
 class NoReadings(NotRecords):

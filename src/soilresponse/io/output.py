@@ -187,8 +187,10 @@ def _write(path: Path, content: Content) -> None:
         path.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
-DIGITS = 6
+# Judgement.
+DIGITS = 6  # significant ones, which is more than any sensor resolves
 BLOCK_ROWS = 100_000  # spelt at a time, so that the text of a long table is never held whole
+
 FORMULA_STARTS = tuple("=+-@\t\r")  # a spreadsheet would run such a cell
 
 

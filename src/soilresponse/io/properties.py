@@ -1,4 +1,4 @@
-"""What is known of a site besides its readings: position, depth, clay, dates of changes and group labels."""
+"""What is known of a site besides its readings: position, depth, soil, dates of changes and group labels."""
 
 import re
 from collections.abc import Mapping
@@ -11,15 +11,8 @@ from soilresponse.errors import InputError
 from soilresponse.io.cells import MISSING_CODES, MISSING_WORDS
 from soilresponse.io.vocabulary import LENGTH_CM, plain
 from soilresponse.records import KNOWN_DATES, UNITS
+from soilresponse.variables import PROPERTIES
 
-RANGES = {
-    "depth_cm": (0, 3000),
-    "lat": (-90, 90),
-    "lon": (-180, 360),
-    "elevation_m": (-500, 9000),
-    "clay_pct": (0, 100),
-    "stones_pct": (0, 100),
-}
 RESERVED = ("site", "time", "date", *UNITS)  # a group label of this name would collide with the records' own
 
 
@@ -28,7 +21,7 @@ def property_value(key: str, given: object, place: str, heading: str = "cm") -> 
     text = " ".join(map(str, given)) if isinstance(given, list | tuple) else str(given).strip()
     if key in RESERVED:
         raise InputError(f"{place}: a group label cannot be called {key!r}. Rename it.")
-    if key not in (*RANGES, *KNOWN_DATES):
+    if key not in (*PROPERTIES, *KNOWN_DATES):
         return text or None
     if re.fullmatch(MISSING_WORDS, text.lower()):
         return None
@@ -52,9 +45,11 @@ def property_value(key: str, given: object, place: str, heading: str = "cm") -> 
             )
     if found and float(found[1]) in MISSING_CODES and float(found[1]) not in (-99, -99.9, -99.99):
         return None
-    low, high = RANGES[key]
+    low, high = PROPERTIES[key].low, PROPERTIES[key].high
     if not low <= value <= high:
-        raise InputError(f"{place}: {key} is {text!r}, but must be a number from {low} to {high}.")
+        raise InputError(
+            f"{place}: {key} is {text!r}, but must be a number from {low} to {high} ({PROPERTIES[key].unit})."
+        )
     return value
 
 

@@ -13,12 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from soilresponse.io.notes import NotRecords, OtherContent
-from soilresponse.io.tables import Table, head_lines, split, text_table
+from soilresponse.io.tables import RawTable, head_lines, split, text_table
 from soilresponse.records import Bools, Floats
 
 
 @dataclass(frozen=True)
-class Source:
+class FileFormat:
     name: str
     sign: str  # in the lines above the data, with commas between cells; `&` parts several that must all be
     columns: Mapping[str, str] = field(default_factory=dict)  # whole heading -> ours; the preferred first
@@ -39,8 +39,8 @@ class Source:
 
 _PORT = r"port ?(\d+) (teros ?\d+|\S+) (?:.* )??"
 _QUALIFIERS = r"(?:_pi)?(?:_f)?((?:_\d+){0,3}(?:_a)?)"
-SOURCES = (
-    Source(
+FORMATS = (
+    FileFormat(
         "Campbell TOA5",
         r"^toa5,",
         {
@@ -52,7 +52,7 @@ SOURCES = (
         station=r"^toa5,(?:cr\d+x?(?:series)?,[^,]*,)?([^,\n]+)",  # a logger left unnamed goes by its serial
         ends=r".*\b(?:avg|tot|min|max|wvc|etsz)$|.*_(?:avg|tot|min|max)\b.*",
     ),
-    Source(
+    FileFormat(
         "METER",
         r"\bport ?\d+,.*\n.*\n.*\b(?:timestamps?|measurement time)\b|^(?=.*measurement time).*port ?\d",
         {
@@ -67,7 +67,7 @@ SOURCES = (
         stacked=True,
         skip=r"\braw[ -](?:data|config)",
     ),
-    Source(
+    FileFormat(
         "HOBO",
         r"lgr s/n|^plot title|date time,+ ?gmt",
         {
@@ -77,8 +77,8 @@ SOURCES = (
         guess=True,
         station=r"^plot title: *([^,\n]+)|lgr s/n: *(\d+)",
     ),
-    Source("ISMN", r"^ismn station", guess=True, station=r"^ismn station,(.*)", flag=(".+", "flag")),
-    Source(
+    FileFormat("ISMN", r"^ismn station", guess=True, station=r"^ismn station,(.*)", flag=(".+", "flag")),
+    FileFormat(
         "USCRN daily",
         "wbanno&lst_date&p_daily_calc",
         {
@@ -94,7 +94,7 @@ SOURCES = (
             "solarad_daily": "solar_mj",
         },
     ),
-    Source(
+    FileFormat(
         "FLUXNET or AmeriFlux",
         r"timestamp&timestamp_start|\bta_f\b|\bp_f\b|_f_mds|_era\b&\b(?:swc|ts|ta|p)(?:_pi|_f|_f_mds|_era)?(?:_\d+)*\b",
         {
@@ -119,7 +119,7 @@ SOURCES = (
         flag=(r"(?:swc|ts)_f_mds_\d+", r"\g<0>_qc"),
         good=lambda flags, daily: flags >= 0.5 if daily else flags == 0,  # daily: the share of good data
     ),
-    Source(
+    FileFormat(
         "COSMOS-UK",
         r"date_?time&site_id&\b(?:lwin|swin|cosmos_vwc|tdt\d+_vwc)",
         {
@@ -138,7 +138,7 @@ SOURCES = (
         skip=r"_flags?\b|_flags?_",
         flag_files=("_Flags", "_QC_Flags"),
     ),
-    Source(
+    FileFormat(
         "DWD",
         "stations_id.*mess_datum|stationsindex.*vpgfao",
         {
@@ -156,7 +156,7 @@ SOURCES = (
         },
         ends="r1|rws_10",
     ),
-    Source(
+    FileFormat(
         "MeteoSwiss",
         "station_abbr&reference_timestamp",
         {
@@ -179,7 +179,7 @@ SOURCES = (
         ends=".*",
         daily_starts=True,
     ),
-    Source(
+    FileFormat(
         "KNMI",
         r"\bstn\b&\byyyymmdd\b",
         {
@@ -202,7 +202,7 @@ SOURCES = (
         trace=-1,
         position=r"^#\s*{station}:?\s+(?P<lon>-?\d+\.\d+)\s+(?P<lat>-?\d+\.\d+)\s+(?P<elevation_m>-?\d+\.\d+)",
     ),
-    Source(
+    FileFormat(
         "NRCS SCAN",
         r"\bsms[.:]|\b(?:prcp|tobs)\.[dhi]-\d",
         {
@@ -215,7 +215,7 @@ SOURCES = (
         ends=r"\w+\.h-.*",
         day_before=r"\w+\.d-.*",
     ),
-    Source(
+    FileFormat(
         "AppEEARS",
         r"\bspl[34]sm\w+_\d{3}_",
         {
@@ -230,7 +230,7 @@ SOURCES = (
         satellite=True,
     ),
 )
-ANY_TABLE = Source("table", "", guess=True)
+ANY_TABLE = FileFormat("table", "", guess=True)
 
 _DEPTHS = (5, 10, 20, 50, 100)
 USCRN_HEADINGS = [
@@ -250,23 +250,23 @@ ISMN_VARIABLES = {
 }
 
 
-def identify(top: str) -> Source:
+def identify(top: str) -> FileFormat:
     """The source whose signs stand above the data. Blanks may have been typed for underscores."""
     both = f"{top}\n\n{top.replace(' ', '_')}"
-    known = (s for s in SOURCES if all(re.search(sign, both, re.I | re.M) for sign in s.sign.split("&")))
+    known = (s for s in FORMATS if all(re.search(sign, both, re.I | re.M) for sign in s.sign.split("&")))
     return next(known, ANY_TABLE)
 
 
-def table_of_text(path: Path, text: bytes) -> Table:
+def table_of_text(path: Path, text: bytes) -> RawTable:
     """Any table, or one of the two formats that have no headings."""
     if path.suffix.lower() == ".stm":
         return _ismn_table(path, text)
     if re.match(rb"\s*\d{5} +\d{8}(?: +\S+){26} *(?:\n|$)", text[:1000]):
-        return split(Table(str(path), list(USCRN_HEADINGS), [], text=text), text, " ")
+        return split(RawTable(str(path), list(USCRN_HEADINGS), [], text=text), text, " ")
     return text_table(str(path), text)
 
 
-def _ismn_table(path: Path, text: bytes) -> Table:
+def _ismn_table(path: Path, text: bytes) -> RawTable:
     """Both layouts: a header line above `date time value flag`, or the header's fields in every line."""
     number = r"(-?\d+\.\d+)"
     named = re.search(rf"_([a-z]+)_{number}_{number}_(.*?)(?:_\d{{8}}_\d{{8}})", path.stem)
@@ -274,16 +274,16 @@ def _ismn_table(path: Path, text: bytes) -> Table:
     first = " ".join("".join(head_lines(text)[:1]).split())
     header = re.match(rf"((?:\d{{4}}/\S+ \S+ ){{2}})?\S+ (\S+) (.+?) {' '.join([number] * 5)}", first)
     if not named or not header:
-        raise NotRecords(f"{path} lacks the name or the first line of an ISMN file. Keep both as downloaded.")
+        raise NotRecords(path, "lacks the name or the first line of an ISMN file", "Keep both as downloaded.")
     if named[1] not in ISMN_VARIABLES:
-        raise OtherContent(f"{path} holds a variable that no analysis uses.")
+        raise OtherContent(path, "holds a variable that no analysis uses")
     depth_cm = abs(float(named[2]) + float(named[3])) * 50  # the name is more exact than the header
     ours = f"{ISMN_VARIABLES[named[1]].format(f'{depth_cm:.2f}')}¦{named[4]}"
     skipped = [""] * (len(header[0].split()) - 2) if header[1] else []
     headings = ["date", "time", *skipped, ours, "flag"]
     position = ["lat", header[4], "lon", header[5], "elevation", header[6]]
     above = [["ISMN station", f"{header[2]}_{header[3]}"], position]
-    table = Table(str(path), [*headings, ""], [], above, text=text)  # the provider's own flag is not used
+    table = RawTable(str(path), [*headings, ""], [], above, text=text)  # the provider's own flag is not used
     split(table, text if header[1] else text.partition(b"\n")[2], " ", surplus=True)
     sound = pc.is_in(table.columns[-2], pa.array(["G", "U"]))  # U: old files
     table.columns[-2] = pc.invert(sound).cast(pa.int8())

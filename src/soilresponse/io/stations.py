@@ -1,28 +1,35 @@
-"""From channels to stations, and from a station's sensors to sites."""
+"""From channels to stations, and from a station's sensors to sites.
 
+A station that no file names is called after its sheet, its file or its series of downloads.
+"""
+
+import os
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, count, pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from soilresponse.errors import InputError
 from soilresponse.io.channels import Channel
-from soilresponse.io.daily import WATER, Daily, Unusable, daily_series, disagreement, filled
-from soilresponse.io.dates import DAY_S
-from soilresponse.io.notes import some
-from soilresponse.io.units import UNITS_OF, require_plausible
-from soilresponse.io.vocabulary import PROBES, SOIL, find_depth, plain
-from soilresponse.records import VOLUMETRIC, grouped
+from soilresponse.io.daily import MOST_DISAGREEING, WATER, Daily, Unusable, daily_series, disagreement, filled
+from soilresponse.io.dates import day_text
+from soilresponse.io.notes import Notes, some
+from soilresponse.io.vocabulary import PROBES, SOIL, UNITS_OF, find_depth, plain
+from soilresponse.records import Floats, grouped
+from soilresponse.variables import DAY_S, VOLUMETRIC
 
 NEEDED = (*PROBES, *WATER, "pet_mm")  # an open unit in these stops the run
+_YEAR = r"(?:19|20)\d\d"
+_DATE_IN_NAME = rf"[-_ ]*(?<!\d)(?:\d\d?\.\d\d?\.)?({_YEAR})(?:[-_. T]?\d\d){{0,5}}(?!\d)"
 
 
 @dataclass
-class Sensor:
+class SensorSeries:
     """One position in the soil."""
 
     label: str
@@ -37,18 +44,18 @@ class Sensor:
 
 
 @dataclass
-class Station:
+class StationSeries:
     name: str
-    sensors: list[Sensor]
+    sensors: list[SensorSeries]
     weather: Daily
     facts: dict[str, Any]
     by_stem: bool = False  # named after its file, for want of a name inside it
     empty: list[str] = field(default_factory=list)  # sensors that have a column, but no usable reading in it
 
-    def positions(self) -> Iterator[tuple[str, Sensor, dict[str, Any]]]:
+    def positions(self) -> Iterator[tuple[str, SensorSeries, dict[str, Any]]]:
         """Each site's name and sensor, and what the files say of it. Weather alone is one site."""
         position = {key: self.facts[key] for key in ("lat", "lon", "elevation_m") if key in self.facts}
-        for sensor in self.sensors or [Sensor("", np.nan, {}, self.facts)]:
+        for sensor in self.sensors or [SensorSeries("", np.nan, {}, self.facts)]:
             alone = len(self.sensors) <= 1 and ("product" not in sensor.facts or not sensor.label)
             name = self.name if alone or not sensor.name else f"{self.name}_{sensor.name}"
             found = re.search(r"(?:\b0-)?[\d.]+ ?cm\b", plain(name))  # control_10cm states a depth too
@@ -58,17 +65,17 @@ class Station:
             yield name, sensor, position | {"station": self.name} | sensor.facts | depth
 
 
-def build_station(name: str, channels: list[Channel]) -> Station:
+def build_station(name: str, channels: list[Channel]) -> StationSeries:
     """Merge a station's downloads, pair its soil sensors and choose its weather."""
     for channel in channels:
         if channel.meaning.doubt:
             channel.note(f"set aside, since {channel.meaning.doubt}; --column can say what it is")
     columns = grouped((c for c in channels if not c.meaning.doubt), lambda channel: channel.meaning.key)
-    soil: dict[str, list[Sensor]] = {variable: [] for variable in SOIL}
+    soil: dict[str, list[SensorSeries]] = {variable: [] for variable in SOIL}
     used, weather, empty = list[Channel](), Daily(), list[list[Channel]]()
     for (variable, label, _), pieces in columns.items():
         if variable in SOIL and (series := _soil_series(pieces)):
-            soil[variable].append(Sensor(label, pieces[0].meaning.depth_cm, series, _facts(pieces)))
+            soil[variable].append(SensorSeries(label, pieces[0].meaning.depth_cm, series, _facts(pieces)))
             used.append(pieces[0])
         elif variable in PROBES:
             empty.append(pieces)
@@ -88,16 +95,16 @@ def build_station(name: str, channels: list[Channel]) -> Station:
             used.append(pieces[0])
     channels[0].notes.add(name, _understood(used), routine=True)
     lost = [f"{name}_{lost}" for pieces in empty if (lost := _lost_sensor(pieces, sensors))]
-    return Station(name, sensors, weather, _facts(channels), channels[0].by_stem, lost)
+    return StationSeries(name, sensors, weather, _facts(channels), channels[0].by_stem, lost)
 
 
-def _lost_sensor(pieces: list[Channel], sensors: list[Sensor]) -> str:
+def _lost_sensor(pieces: list[Channel], sensors: list[SensorSeries]) -> str:
     """The name of the sensor that a column without readings stands for, if it stands for any.
 
     Many tables have both columns for every site, also for those with only one kind of sensor.
     """
     meaning = pieces[0].meaning
-    own = Sensor(meaning.sensor, meaning.depth_cm, {}, {})
+    own = SensorSeries(meaning.sensor, meaning.depth_cm, {}, {})
     others = [s for s in sensors if _same_depth(s, own) and meaning.variable not in s.series]
     if not any(
         s.label == own.label or (np.isfinite(own.depth_cm) and not (s.label and own.label)) for s in others
@@ -143,7 +150,7 @@ def _soil_series(pieces: list[Channel]) -> Daily:
     return series
 
 
-def _add_own_water(sensors: list[Sensor], gauges: list[list[Channel]]) -> list[Channel]:
+def _add_own_water(sensors: list[SensorSeries], gauges: list[list[Channel]]) -> list[Channel]:
     """Give each sensor the rain or irrigation of its plot, if plots have their own; those channels."""
     own = by_plot(gauges, [sensor.label for sensor in sensors])
     for sensor in sensors:
@@ -180,11 +187,38 @@ def _add_weather(weather: Daily, pieces: list[Channel]) -> bool:
     return bool(found)
 
 
-def _same_depth(one: Sensor, other: Sensor) -> bool:
+def require_plausible(place: str, variable: str, daily: Floats) -> None:
+    """Refuse a column whose bulk has the wrong unit or sign. Single values are for the quality checks.
+
+    The limits, in °C and mm a day, are judgement.
+    """
+    values = daily[np.isfinite(daily)]
+    if len(values) < 10 or variable not in ("precip_mm", "pet_mm", "tair_c"):
+        return
+    middle, high = np.percentile(values, [50, 95])
+    whole_year = len(values) >= 300
+    if variable == "tair_c":
+        fault = "is too warm for °C" if middle > 45 else ""
+    elif middle < (0 if whole_year else -0.3) or (variable == "precip_mm" and np.mean(values < -1) > 0.1):
+        fault = "is negative: it must count positive, so change its sign in the file"
+    elif variable == "precip_mm":
+        fault = "is too high for a day's rain: is it a running total?" if middle > 60 else ""
+    elif middle > (9 if whole_year else 15):  # the hottest deserts reach about 3000 mm a year
+        fault = "is too high for grass reference evapotranspiration"
+    else:
+        fault = "is too low for grass reference evapotranspiration" if whole_year and 0 < high < 0.5 else ""
+    if fault:
+        raise InputError(
+            f"{place}: {variable}, typically {middle:.3g}, {fault}. "
+            f'Give its unit with --column "HEADING={variable}:UNIT", or leave it out with "HEADING=ignore".'
+        )
+
+
+def _same_depth(one: SensorSeries, other: SensorSeries) -> bool:
     return str(one.depth_cm) == str(other.depth_cm)
 
 
-def _paired(thetas: list[Sensor], suctions: list[Sensor]) -> list[Sensor]:
+def _paired(thetas: list[SensorSeries], suctions: list[SensorSeries]) -> list[SensorSeries]:
     """Water content and suction are one site if they share a label, or are the only two at their depth."""
     sensors = list(thetas)
     for suction in suctions:
@@ -200,7 +234,7 @@ def _paired(thetas: list[Sensor], suctions: list[Sensor]) -> list[Sensor]:
     return sorted(sensors, key=lambda sensor: (np.nan_to_num(sensor.depth_cm), sensor.label))
 
 
-def _from_same_place(sensor: Sensor, others: list[Sensor]) -> Daily:
+def _from_same_place(sensor: SensorSeries, others: list[SensorSeries]) -> Daily:
     """From the same probe, else the same depth, else the station's only one, of unknown depth."""
     level = [other for other in others if _same_depth(other, sensor)]
     own = [other for other in level if other.label == sensor.label]
@@ -246,3 +280,56 @@ def by_plot(columns: Sequence[list[Channel]], sensors: Sequence[str]) -> dict[st
 def _is_part(label: str, sensor: str) -> bool:
     """A bare number counts only in first place: plot 1 is not replicate 1 of plot 2."""
     return f"{sensor}_".startswith(f"{label}_") if label.isdecimal() else f"_{label}_" in f"_{sensor}_"
+
+
+def undated(stem: str) -> str:
+    """A file's name without the date that tells one download from the next."""
+    return re.sub(_DATE_IN_NAME, "", stem).strip("-_. ")
+
+
+def across_sheets(sheets: Mapping[str, list[Channel]]) -> list[Channel]:
+    """Sheets named by year continue each other. Other sheets with the same columns are different sensors."""
+    plots = {sheet: found for sheet, found in sheets.items() if not re.fullmatch(_YEAR, sheet)}
+    sensors = {(c.meaning.key, sheet) for sheet in plots for c in plots[sheet] if c.in_soil and not c.station}
+    counts = Counter(key for key, _ in sensors)
+    apart = {sheet for key, sheet in sensors if counts[key] > 1}
+    result = []
+    for sheet, found in sheets.items():
+        owners = [sheet] if sheet in apart else [] if any(c.in_soil for c in found) else sorted(apart)
+        result += [replace(c, sheet=owner) for c in found for owner in owners if not c.station]
+        result += [c for c in found if c.station or not owners]
+    return result
+
+
+def name_by_stem(by_file: Mapping[Path, list[Channel]], notes: Notes) -> None:
+    """Name what the files do not name. Equal stems in different folders get their folders' names too."""
+    nameless = {path: own for path, found in by_file.items() if (own := [c for c in found if not c.station])}
+    stems = {path: path.with_suffix("") for path in nameless} | _downloads(nameless, notes)
+    parts = {
+        name: next(n for n in count(1) if len({stem.parts[-n:] for stem in own}) == len(own))
+        for name, own in grouped(set(stems.values()), lambda stem: stem.name).items()
+    }
+    for path, stem in stems.items():
+        name = os.fsencode("/".join(stem.parts[-parts[stem.name] :])).decode(errors="replace")
+        for channel in nameless[path]:
+            channel.station, channel.by_stem = "_".join(filter(None, (name, channel.sheet))), True
+
+
+def _downloads(by_file: Mapping[Path, list[Channel]], notes: Notes) -> dict[Path, Path]:
+    """The common stem of soil files whose names differ only in a date, if they agree where they overlap."""
+    series: dict[Path, dict[Path, list[Channel]]] = defaultdict(dict)
+    for path, found in by_file.items():
+        soil = [channel for channel in found if channel.in_soil]
+        if soil and (dated := re.search(_DATE_IN_NAME, path.stem)):
+            first, last = (int(day_text(end)[:4]) for end in (soil[0].stamps.min(), soil[0].stamps.max()))
+            if first <= int(dated[1]) <= last + 1:  # else it is some other number
+                series[path.parent / undated(path.stem)][path] = soil
+    joined: dict[Path, Path] = {}
+    for stem, files in series.items():
+        sensors = grouped(chain(*files.values()), lambda channel: (channel.sheet, channel.meaning.key))
+        pairs = [pair for pieces in sensors.values() for pair in pairwise(pieces)]
+        if pairs and all(disagreement(*pair) <= MOST_DISAGREEING for pair in pairs):
+            joined |= dict.fromkeys(files, stem)
+            for path in files:
+                notes.add(path.name, "joined as downloads of one logger, since only a date parts their names")
+    return joined

@@ -21,9 +21,12 @@ from soilresponse.io.notes import NotRecords
 from soilresponse.io.vocabulary import FACTS, understand
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+# Judgement, as counts.
 HEAD_LINES = 300  # the headings are looked for this far down
 SURELY_DATA = 20  # after more rows of data on end, no headings follow
 MOST_COLUMNS = 5000
+
 LIKE_A_DATE = (
     r"\d{1,4}[-/. ]+(?:\d{1,2}|[^\W\d]{3,9}\.?)[-/. ]+\d{2,4}"  # 2021-03-13, 13 March 21
     r"|(?:19|20)\d\d[01]\d[0-3]\d|[^\W\d]{3,9}\.? \d\d?,? \d{4}"  # 20210313, March 13, 2021
@@ -32,7 +35,7 @@ Rows = list[list[str]]
 
 
 @dataclass
-class Table:
+class RawTable:
     place: str  # for messages
     headings: list[str]
     columns: list[pa.Array]
@@ -54,7 +57,7 @@ def as_text(place: str, data: bytes) -> bytes:
         # Shown one character only, the library takes the first that decodes. Its guess at prose garbles a θ.
         match = from_bytes(data, steps=1, chunk_size=1, threshold=inf, cp_isolation=ENCODINGS).best()
         if match is None:
-            raise NotRecords(f"{place} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV or xlsx.")
+            raise NotRecords(place, "is not text in UTF-8, UTF-16 or Windows-1252", "Save it as CSV or xlsx.")
         data = str(match).encode()
     text = data.replace(b"\0", b"")
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
@@ -64,7 +67,7 @@ def head_lines(text: bytes) -> list[str]:
     return [line.decode() for line in islice(io.BytesIO(text), HEAD_LINES)]
 
 
-def text_table(place: str, text: bytes, *, dated: bool = True) -> Table:
+def text_table(place: str, text: bytes, *, dated: bool = True) -> RawTable:
     """A table in delimited text, under any title lines. Without `dated`, the table of sites."""
     lines = head_lines(text)
     separator = _separator(lines, dated)
@@ -81,7 +84,7 @@ def text_table(place: str, text: bytes, *, dated: bool = True) -> Table:
     except InputError as error:
         kinds = [is_data(row) for row in map(cells, lines[start:]) if any(row)]
         if dated and 2 * sum(kinds) < len(kinds):  # prose, such as a readme
-            raise NotRecords(f"{place} is not a table of readings.") from error
+            raise NotRecords(place, "is not a table of readings") from error
         raise
 
 
@@ -97,7 +100,7 @@ def _cells(place: str, separator: str, line: str) -> list[str]:
     try:
         return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
     except csv.Error as error:
-        raise NotRecords(f"{place} is not a table: {error}.") from error
+        raise NotRecords(place, f"is not a table: {error}") from error
 
 
 def _separator(lines: list[str], dated: bool) -> str:
@@ -108,7 +111,7 @@ def _separator(lines: list[str], dated: bool) -> str:
     return next((sign for sign in "\t;|," if 2 * sum(sign in line for line in data) > len(data)), " ")
 
 
-def split(table: Table, body: bytes, separator: str, *, skip: int = 0, surplus: bool = False) -> Table:
+def split(table: RawTable, body: bytes, separator: str, *, skip: int = 0, surplus: bool = False) -> RawTable:
     """Fill the table's columns from the lines after `skip` bytes. With `surplus`, cells may be to spare."""
     if separator == " " or f'{separator} "'.encode() in body[skip : skip + 10_000]:
         body, skip = _tidy(body[skip:], separator), 0
@@ -162,7 +165,7 @@ def _tidy(body: bytes, separator: str) -> bytes:
     return body.replace(b"\n ", b"\n").replace(b" \n", b"\n").strip(b" ")
 
 
-def _require_closed_quotes(table: Table) -> None:
+def _require_closed_quotes(table: RawTable) -> None:
     """A stray quotation mark would swallow the rows after it."""
     for column in table.columns:
         for cell in column.filter(pc.match_substring(column, "\n")).to_pylist():
@@ -194,7 +197,7 @@ def _says(row: list[str], dated: bool) -> tuple[int, int]:
     return len(known) * (filled > 1 or not dated), filled
 
 
-def _frame(place: str, head: Iterable[list[str]], dated: bool) -> tuple[Table, int]:
+def _frame(place: str, head: Iterable[list[str]], dated: bool) -> tuple[RawTable, int]:
     """The table without its data, and the row at which they start."""
     rows, scores, data_rows = [], {}, 0
     for number, row in enumerate(head):
@@ -204,7 +207,7 @@ def _frame(place: str, head: Iterable[list[str]], dated: bool) -> tuple[Table, i
         if not data_rows and any(row[:MOST_COLUMNS]):
             scores[number] = _says(row[:MOST_COLUMNS], dated)
     if not scores:
-        raise NotRecords(f"{place} has no row of headings." if any(map(any, rows)) else f"{place} is empty.")
+        raise NotRecords(place, "has no row of headings" if any(map(any, rows)) else "is empty")
     at = max(scores, key=scores.__getitem__)
     if len(rows[at]) > MOST_COLUMNS:
         raise InputError(f"{place} has {len(rows[at])} columns; the limit is {MOST_COLUMNS}. Split it up.")
@@ -216,10 +219,10 @@ def _frame(place: str, head: Iterable[list[str]], dated: bool) -> tuple[Table, i
     for row in [row for row in below if all(re.fullmatch(r"|[\d.,]+ ?[cm]?m", cell) for cell in row)]:
         below.remove(row)  # a row of depths belongs to the headings
         headings = [f"{name} {depth}".strip() for name, depth in beside(headings, row)]
-    return Table(place, headings, [], [row for row in rows[:at] if any(row)], below), start
+    return RawTable(place, headings, [], [row for row in rows[:at] if any(row)], below), start
 
 
-def workbook_tables(place: str, data: bytes, *, dated: bool = True) -> list[Table]:
+def workbook_tables(place: str, data: bytes, *, dated: bool = True) -> list[RawTable]:
     """Each sheet that has headings. A sheet named Metadata goes above the others, like a preamble."""
     from python_calamine import CalamineWorkbook
 
@@ -245,7 +248,7 @@ def workbook_tables(place: str, data: bytes, *, dated: bool = True) -> list[Tabl
             table.above, table.sheet = metadata + table.above, name
             tables.append(table)
     if not tables:
-        raise NotRecords(f"{place} has no sheet with a row of headings.")
+        raise NotRecords(place, "has no sheet with a row of headings")
     return tables
 
 
@@ -253,14 +256,14 @@ def _cell_text(cell: object) -> str:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
 
 
-def parquet_table(place: str, data: bytes) -> Table:
+def parquet_table(place: str, data: bytes) -> RawTable:
     try:
         return frame_table(place, pd.read_parquet(io.BytesIO(data)))
     except (ValueError, OSError, KeyError, TypeError, pa.ArrowException) as error:
         raise InputError(f"{place} is not a readable Parquet file: {error}") from error
 
 
-def frame_table(place: str, frame: pd.DataFrame, units: Sequence[str] = ()) -> Table:
+def frame_table(place: str, frame: pd.DataFrame, units: Sequence[str] = ()) -> RawTable:
     """A data frame, with its index as columns unless that only counts rows."""
     index = frame.index.to_frame(index=False).items()
     named = [
@@ -269,7 +272,7 @@ def frame_table(place: str, frame: pd.DataFrame, units: Sequence[str] = ()) -> T
     named += list(frame.items())
     headings = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name, _ in named]
     below = [[""] * (len(named) - len(units)) + list(units)] if any(units) else []
-    return Table(place, headings, [_array(column) for _, column in named], below=below)
+    return RawTable(place, headings, [_array(column) for _, column in named], below=below)
 
 
 def _array(column: pd.Series) -> pa.Array:

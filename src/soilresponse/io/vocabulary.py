@@ -7,21 +7,22 @@ from functools import lru_cache
 from math import nan
 
 from soilresponse.errors import InputError
-from soilresponse.io.units import UNITS_OF, WIND_AT_10_M, Unit, find_unit
-from soilresponse.records import KNOWN_DATES, NUMBERS, TEXTS
+from soilresponse.records import KNOWN_DATES, TEXTS
+from soilresponse.variables import PROPERTIES, SUBDAILY, TEMPERATURE_UNITS, VARIABLES, Unit
 
 PROBES = ("theta", "suction_kpa")
 SOIL = (*PROBES, "tsoil_c", "last_suction_kpa")
-OURS_ONLY = (
-    "last_suction_kpa",
-    "max_24h_precip_mm",
-    "least_precip_mm",
-)  # known only by the heading that `read` gives them
+OURS_ONLY = (*SUBDAILY, "dewpoint_c")  # known only by our own name as the heading
+# The units that a heading may state. A bare `temperature` is of the air or the soil, as its neighbours tell.
+UNITS_OF = {name: tuple(unit for unit in own.units if unit.spelling) for name, own in VARIABLES.items()}
+UNITS_OF["temperature"] = TEMPERATURE_UNITS
+TEMPERATURES = tuple(name for name, units in UNITS_OF.items() if units == TEMPERATURE_UNITS)
+WIND_AT_10_M = 0.748  # wind at 2 m over wind at 10 m: FAO-56, eq. 47
 BARE_TEMPERATURE = 70  # the rank of a temperature that is not said to be of the air or of the soil
 
 
 @dataclass(frozen=True)
-class Meaning:
+class ColumnMeaning:
     variable: str  # a key of UNITS_OF or of ROLES; empty if the column is not used
     unit: Unit | None = None
     depth_cm: float = nan
@@ -38,6 +39,7 @@ class Meaning:
         return self.variable, self.sensor, str(self.depth_cm)
 
 
+_CONTENT = r"(?: ?(?:content|gehalt)(?: pct| %)?| pct| ?%)"  # `sand` alone may head a label
 # Columns that hold no readings, known by their whole heading. The earlier of two spellings wins.
 ROLES = {
     "date": r"date|datum|date ?(?:and |et |/ ?)?(?:time|heure)|datum ?(?:und |/ ?)?(?:uhr)?zeit"
@@ -65,9 +67,13 @@ ROLES = {
     "clay_pct": r"(?:clay|ton|argile)(?: ?(?:content|gehalt))?(?: pct| %)?",
     "stones_pct": r"(?:stones?|skelett|steine|pierres|coarse fragments)(?: ?(?:content|gehalt))?"
     r"(?: vol)?(?: pct| ?%)?",
-    **{key: key.replace("_", " ") for key in ("theta_unit", "missing_sensors", *KNOWN_DATES)},
+    "sand_pct": rf"(?:sand|sable){_CONTENT}",
+    "silt_pct": rf"(?:silt|schluff|limon){_CONTENT}",
+    "organic_carbon_pct": r"(?:(?:soil )?organic carbon|soc|corg) ?(?:content )?(?:pct|%)",
+    "bulk_density": r"(?:(?:dry )?bulk density|lagerungsdichte|densite apparente)(?: g[/ ]?cm ?3)?",
+    **{key: key.replace("_", " ") for key in (*TEXTS, *KNOWN_DATES) if key != "station"},
 }
-FACTS = (*NUMBERS, *TEXTS, *KNOWN_DATES)
+FACTS = (*PROPERTIES, *TEXTS, *KNOWN_DATES)
 
 _TEMP = r"temp[a-z]*"
 _SOIL, _AIR = r"(?:soil|boden|\bsol\b)", r"(?:\bair|luft)"
@@ -155,6 +161,14 @@ def find_depth(text: str) -> tuple[float, str]:
     return depth, f"{found.string[: found.start()]} {found.string[found.end() :]}"
 
 
+def find_unit(variable: str, text: str) -> tuple[Unit | None, str]:
+    """The unit that the text states, and the text without it."""
+    for unit in UNITS_OF[variable]:
+        if found := re.search(rf"(?<![a-z/])(?:{unit.spelling})(?![a-z/])", text):
+            return unit, f"{text[: found.start()]} {text[found.end() :]}"
+    return None, text
+
+
 def _take(pattern: str, text: str) -> str | None:
     """The text without the pattern, or None if it is not there."""
     by_letters = re.sub(r"\\b(?=[|)]|$)", "(?![a-z])", pattern).replace(r"\b", "(?<![a-z])")
@@ -175,7 +189,7 @@ def _role(text: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def understand(heading: str, unit_cell: str = "") -> Meaning:
+def understand(heading: str, unit_cell: str = "") -> ColumnMeaning:
     """The meaning of a heading and of the cell below it. Text after `¦` is the sensor's name as it stands.
 
     >>> found = understand("Bodenfeuchte Nord 20 cm [Vol.-%]")
@@ -184,15 +198,17 @@ def understand(heading: str, unit_cell: str = "") -> Meaning:
     """
     text, named, sensor = plain(heading[:300]).partition("¦")
     if role := _role(text):
-        return Meaning(role)
+        return ColumnMeaning(role)
     if (ours_only := text.replace(" ", "_")) in OURS_ONLY:
-        return Meaning(ours_only, UNITS_OF[ours_only][0], rank=1)
+        return ColumnMeaning(
+            ours_only, next(unit for unit in UNITS_OF[ours_only] if unit.factor == 1), rank=1
+        )
     stated = (
         "" if plain(unit_cell) in ("", "-", "[-]", "(-)", "unitless", "none") else f"({plain(unit_cell)})"
     )
     variable, rest = _variable(text, stated)
     if not variable:
-        return Meaning("")
+        return ColumnMeaning("")
     depth, rest = find_depth(rest) if variable in (*SOIL, "temperature") else (nan, rest)
     if variable == "temperature" and (depth < 150 or _take(_SOIL, rest)):
         variable = "tsoil_c"  # a height in the air would be 2 m
@@ -204,15 +220,15 @@ def understand(heading: str, unit_cell: str = "") -> Meaning:
     bare = variable == "temperature"
     if extreme and not re.search(r"(?:10|15|30|60) ?min\b", rest):
         if variable not in ("tair_c", "temperature", "rh_pct"):
-            return Meaning("")
+            return ColumnMeaning("")
         variable = f"rh{extreme}_pct" if variable == "rh_pct" else f"t{extreme}_c"
     if _take(NOT_A_READING, text.replace("sunshine duration", "")) is not None:
-        return Meaning("")
+        return ColumnMeaning("")
     foreign = stated or (variable == "theta" and _take(r"\b(?:mm|g/g|kg|sat[a-z]*|nfk)\b", rest))
     ours = text == plain(variable)
     signed = re.search(r"dry-(negative|positive)", text)
     negative = signed[1] == "negative" if signed else re.search(r"poten|head|psi|\b(?:mp|swp|smp)\b", text)
-    return Meaning(
+    return ColumnMeaning(
         variable,
         unit,
         depth,
@@ -245,7 +261,7 @@ def _variable(text: str, stated: str) -> tuple[str, str]:
     )
 
 
-def declared(spec: str, heading: str, unit_cell: str = "") -> Meaning:
+def declared(spec: str, heading: str, unit_cell: str = "") -> ColumnMeaning:
     """A user's VARIABLE[:UNIT][@DEPTH][#LABEL] for a column. The heading supplies the rest.
 
     >>> declared("suction:-hPa@20", "T8").dry_sign
@@ -256,18 +272,20 @@ def declared(spec: str, heading: str, unit_cell: str = "") -> Meaning:
     variable = variable_named(found[1]) if found else None
     if not found or variable is None:
         known = ", ".join(
-            v for v in (*UNITS_OF, "date", "site", "sensor", "ignore") if v not in ("temperature", *OURS_ONLY)
+            v for v in (*UNITS_OF, "date", "site", "sensor", "ignore") if v not in ("temperature", *SUBDAILY)
         )
         raise InputError(
             f"--column: {spec!r} is not VARIABLE[:UNIT][@DEPTH][#LABEL]. The variables are {known}."
         )
     if variable not in UNITS_OF:
-        return Meaning(variable, rank=0)
+        return ColumnMeaning(variable, rank=0)
     own = understand(heading, unit_cell)
     if own.variable != variable:
         depth, rest = find_depth(plain(heading))
         unit, rest = find_unit(variable, f"{rest} ({plain(unit_cell)})")
-        own = Meaning(variable, unit, depth if variable in SOIL else nan, "_".join(re.findall(r"\w+", rest)))
+        own = ColumnMeaning(
+            variable, unit, depth if variable in SOIL else nan, "_".join(re.findall(r"\w+", rest))
+        )
     if found[3] and not (unit := find_unit(variable, f"({plain(found[3])})")[0]):
         units = ", ".join(unit.name for unit in UNITS_OF[variable])
         raise InputError(f"--column: {found[3]!r} is not a unit of {variable}. Its units are {units}.")
@@ -280,7 +298,7 @@ def declared(spec: str, heading: str, unit_cell: str = "") -> Meaning:
 def variable_named(word: str) -> str | None:
     """A variable from its name in an option: `precip_mm`, `precip` or `rain`. Empty for `ignore`."""
     word = word.strip().lower()
-    short = {name.split("_")[0]: name for name in (*UNITS_OF, *NUMBERS) if name not in OURS_ONLY} | {
+    short = {name.split("_")[0]: name for name in (*UNITS_OF, *PROPERTIES) if name not in SUBDAILY} | {
         "rain": "precip_mm",
         "ignore": "",
     }

@@ -1,49 +1,70 @@
-"""A site's soil readings joined to its weather, with PET worked out where none is given."""
+"""Where weather comes from, how it joins a site's soil readings, and how it is completed."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
+from refet.calcs import sat_vapor_pressure
 
 from soilresponse.errors import InputError
-from soilresponse.io.daily import WATER, filled
+from soilresponse.io.daily import AT_LEAST, MAX_24H, TWO_DAYS, WATER, filled
 from soilresponse.io.notes import Notes, some
-from soilresponse.io.rain import RAIN, continued, site_rain
-from soilresponse.io.stations import Sensor, Station
+from soilresponse.io.stations import SensorSeries, StationSeries
 from soilresponse.io.vocabulary import FACTS, PROBES
 from soilresponse.physics.pet import best_pet, pet_ahead
+from soilresponse.physics.stores import max_24h_precip
 from soilresponse.records import UNITS, Bools, Dates, Floats, Site
 
+RAIN = ("precip_mm", MAX_24H, AT_LEAST, TWO_DAYS)
+WEATHER_KEYS = ("weather", "weather_station")  # the settings that choose a site's weather
+
+# Judgement, in days.
 SPIN_UP_DAYS = 731  # of weather before the first soil reading, for the water balance to settle
 MOST_SHARED_DAYS = 100  # between parts of one weather record, such as observations and a forecast
 
 
+class WeatherSource(Protocol):
+    """Gives a site daily weather in place of its own."""
+
+    def weather_for(
+        self, names: Sequence[str], facts: Mapping[str, Any], sensor: SensorSeries
+    ) -> tuple[str, StationSeries]:
+        """The weather's identity, equal for all sites that get the same, and its series in our units.
+
+        `names` are the site's own and then its station's. `facts` has its position and settings, and
+        `sensor` its readings, whose days the weather should cover.
+        """
+
+
 @dataclass
-class Weather:
+class WeatherFiles:
     """The stations in the files that a site's `weather` names."""
 
-    place: str
-    stations: dict[str, Station]
+    paths: Sequence[Path]
+    stations: dict[str, StationSeries]
 
-    def choose(self, wanted: str | None, names: tuple[str, ...]) -> Station:
-        """The station that is wanted, or named like the site, or the only one."""
-        place, stations = self.place, self.stations
+    def weather_for(
+        self, names: Sequence[str], facts: Mapping[str, Any], sensor: SensorSeries
+    ) -> tuple[str, StationSeries]:
+        """That of the site's `weather_station`, or of the station named like the site, or of the only one."""
+        place, stations, wanted = some(map(str, self.paths)), self.stations, facts.get("weather_station")
         if not stations:
             raise InputError(f"{place} holds no weather. Name its columns with --column.")
         if wanted and wanted not in stations:
             raise InputError(f"{place} has no station {wanted!r}, only {some(stations)}.")
         if chosen := next(filter(None, map(stations.get, (wanted or "", *names))), None) or self._whole:
-            return chosen
+            return f"{chosen.name} in {', '.join(map(str, self.paths))}", chosen
         raise InputError(
             f"{place} holds several stations ({some(stations)}), and none is called {names[0]!r}. "
             "Give each site its `weather` or `weather_station` in the table of sites or the network file."
         )
 
     @cached_property
-    def _whole(self) -> Station | None:
+    def _whole(self) -> StationSeries | None:
         """All as one record, unless the files name several, or give a variable for many of the same days."""
         if sum(not station.by_stem for station in self.stations.values()) > 1:
             return None
@@ -55,15 +76,15 @@ class Weather:
             weather = filled(whole.weather, part.weather)
             if all("precip_mm" in own.weather for own in (whole, part)):
                 weather["precip_mm"] = continued(whole.weather, part.weather)
-            whole = Station(some(self.stations, 3), [], weather, part.facts | whole.facts)
+            whole = StationSeries(some(self.stations, 3), [], weather, part.facts | whole.facts)
         return whole
 
 
 def make_site(
     name: str,
-    sensor: Sensor,
-    station: Station,
-    joined: Station | None,
+    sensor: SensorSeries,
+    station: StationSeries,
+    joined: StationSeries | None,
     facts: Mapping[str, Any],
     notes: Notes,
 ) -> Site:
@@ -89,22 +110,12 @@ def make_site(
         notes.add(name, f"the weather of {joined.name} has no day in common with the soil record")
     if "precip_mm" in daily:
         daily |= site_rain(daily, {key: series.reindex(days).to_numpy() for key, series in gauge.items()})
-    ahead = np.arange(len(dates)) >= own.stop
-    if {"tmin_c", "tmax_c"} <= set(daily):
-        middle = (daily["tmin_c"] + daily["tmax_c"]) / 2
-        tair_c = daily.get("tair_c", middle)
-        daily["tair_c"] = np.where(ahead & np.isnan(tair_c), middle, tair_c)
-    place = {**facts, **(joined.facts if joined else {})}
-    lat = place.get("lat", np.nan)
-    if remark := _add_pet(daily, dates, own, lat, place.get("elevation_m", np.nan)):
+    for remark in complete_weather(daily, dates, own, {**facts, **(joined.facts if joined else {})}):
         notes.add(name, remark)
-    if "pet_mm" in daily and "precip_mm" in daily:
-        for remark in _add_pet_ahead(daily, dates, ahead, lat):
-            notes.add(name, remark)
     if soil and "precip_mm" not in daily:
         notes.add(name, "no rain; give a weather file with --weather")
     absent = np.broadcast_to(np.nan, len(dates))  # takes no memory; the records will copy every variable
-    groups = {key: value for key, value in facts.items() if key not in FACTS}
+    groups = {key: value for key, value in facts.items() if key not in FACTS + WEATHER_KEYS}
     known = {key: value for key, value in facts.items() if key in FACTS}
     return Site(name, dates, **{key: daily.get(key, absent) for key in UNITS}, **known, groups=groups)
 
@@ -112,6 +123,26 @@ def make_site(
 def _span(days: list[pd.Index]) -> tuple[int, int]:
     """The first day, and the one after the last."""
     return min((own.min() for own in days), default=0), max((own.max() + 1 for own in days), default=0)
+
+
+def complete_weather(
+    daily: dict[str, Floats], dates: Dates, own: slice, place: Mapping[str, Any]
+) -> list[str]:
+    """Add mean temperature and PET to a station's or pixel's series, and say how.
+
+    `own` are the days from the first soil reading to the last. `place` may have `lat` and `elevation_m`.
+    """
+    ahead, lat = np.arange(len(dates)) >= own.stop, place.get("lat", np.nan)
+    if {"tmin_c", "tmax_c"} <= set(daily):
+        middle = (daily["tmin_c"] + daily["tmax_c"]) / 2
+        tair_c = daily.get("tair_c", middle)
+        daily["tair_c"] = np.where(ahead & np.isnan(tair_c), middle, tair_c)
+    if "dewpoint_c" in daily and "vapour_kpa" not in daily:
+        daily["vapour_kpa"] = sat_vapor_pressure(daily["dewpoint_c"])  # FAO-56, eq. 14
+    remarks = [_add_pet(daily, dates, own, lat, place.get("elevation_m", np.nan))]
+    if "pet_mm" in daily and "precip_mm" in daily:
+        remarks += _add_pet_ahead(daily, dates, ahead, lat)
+    return list(filter(None, remarks))
 
 
 def _add_pet_ahead(daily: dict[str, Floats], dates: Dates, ahead: Bools, lat: float) -> Iterator[str]:
@@ -139,3 +170,41 @@ def _add_pet(daily: dict[str, Floats], dates: Dates, own: slice, lat: float, ele
         return "PET is given for few days only; --lat would work it out" if given else "no PET; give --lat"
     daily["pet_mm"], method = best_pet(dates, lat, daily, elevation_m)
     return f"PET by {method}" + (", in place of the given PET, which covers too few days" if given else "")
+
+
+def continued(first: Mapping[str, pd.Series], second: Mapping[str, pd.Series]) -> pd.Series:
+    """The first file's rain, then the second's. On a daily file's last day, maybe unfinished, more wins."""
+    rain, later = first["precip_mm"].align(second["precip_mm"])
+    last_days = [gauge["precip_mm"].index[-1] for gauge in (first, second) if TWO_DAYS not in gauge]
+    return later.where(rain.isna() | (rain.index.isin(last_days) & (later > rain)), rain)
+
+
+def site_rain(daily: Mapping[str, Floats], replaced: Mapping[str, Floats]) -> dict[str, Floats]:
+    """A site's rain with its irrigation, and the most in 24 hours where days' totals do not give that.
+
+    `replaced` is the site's own gauge if a weather file took its place. A storm there still counts.
+    """
+    given, unknown = daily["precip_mm"], np.full(len(daily["precip_mm"]), np.nan)
+    so_far, irrigation = daily.get(AT_LEAST, unknown), np.nan_to_num(daily.get("irrigation_mm", 0))
+    rain = np.where(so_far > given, so_far, given) + irrigation
+    most = _measured(daily, rain)
+    own = np.fmax(replaced.get("precip_mm", unknown), replaced.get(AT_LEAST, unknown))
+    so_far = np.fmax(so_far, replaced.get(AT_LEAST, unknown))
+    yesterday = np.append(np.nan, np.fmax(rain, own))[:-1]
+    # What is forecast for an unfinished day may all fall on top of its rain so far.
+    unfinished = np.where(so_far > 0, so_far + given + irrigation + yesterday, np.nan)
+    storm = np.fmax.reduce([unfinished, own, max_24h_precip(own, _measured(replaced, own))])
+    most = np.where(storm.round(6) > max_24h_precip(rain, most), storm, most)
+    return {
+        "precip_mm": rain,
+        MAX_24H: most,
+        AT_LEAST: np.where(np.isnan(rain) & (so_far > 0), so_far, np.nan),
+    }
+
+
+def _measured(gauge: Mapping[str, Floats], rain: Floats) -> Floats:
+    """The gauge's most in 24 hours, where it has read all of both days' rain."""
+    most = gauge.get(MAX_24H, np.full(len(rain), np.nan))
+    if TWO_DAYS not in gauge:
+        return most
+    return np.where(np.isclose(gauge[TWO_DAYS], rain + np.append(np.nan, rain)[:-1]), most, np.nan)

@@ -5,19 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from soilresponse.inspection.flags import CHECKS, out_of_range
-from soilresponse.records import UNITS, Site
+from soilresponse.inspection.flags import CHECKS
+from soilresponse.records import Site
 from soilresponse.report import figures as fig
 from soilresponse.report.page import Block, Chart, Heading, Note, Sites, Table, render
+from soilresponse.variables import MEASURED
 
-VARIABLES = {
-    "theta": "Water content",
-    "suction_kpa": "Suction",
-    "precip_mm": "Rain",
-    "pet_mm": "PET",
-    "tair_c": "Air temp.",
-    "tsoil_c": "Soil temp.",
-}
 ALWAYS_SHOWN = ("theta", "suction_kpa", "precip_mm")  # the others only when a flag concerns them
 LOOKS = {
     check.name: (fig.PALETTE[1 + n % 5], fig.SYMBOLS[n % 7] + ("" if check.removes else "-open"))
@@ -48,12 +41,12 @@ def site_figure(site: Site, flags: pd.DataFrame) -> fig.Figure:
     starts, ends = (flags[column].to_numpy("datetime64[D]") for column in ("start", "end"))
     wanted = {*ALWAYS_SHOWN, *variables, *(("tsoil_c", "tair_c") if "frozen" in names else ())}
     panels = []
-    for variable, label in VARIABLES.items():
+    for variable, declared in MEASURED.items():
         values = getattr(site, variable)
         if variable not in wanted or np.isnan(values).all():
             continue
         # An impossible value would flatten the axis, so it is marked at the edge of the others.
-        possible = np.where(out_of_range(site, variable, False), np.nan, values)
+        possible = np.where(declared.outside(values), np.nan, values)
         edges = (np.nanmin(possible), np.nanmax(possible)) if np.isfinite(possible).any() else (0.0, 0.0)
         traces, marks = [(fig.area if variable == "precip_mm" else fig.readings)(site.dates, possible)], []
         for name in dict.fromkeys(names[variables == variable]):
@@ -66,9 +59,9 @@ def site_figure(site: Site, flags: pd.DataFrame) -> fig.Figure:
             flagged = fig.points(site.dates[days], values[days].clip(*edges), words, *LOOKS[name])
             first = variable == str(variables[names == name][0])  # one entry in the legend for all panels
             traces.append(flagged | {"legendgroup": words, "showlegend": first, "hoverinfo": "name"})
-        unit = site.theta_unit if variable == "theta" else UNITS[variable]
+        unit = site.theta_unit if variable == "theta" else declared.unit
         height = 220 if variable in ("theta", "suction_kpa") else 110
-        panels.append(fig.figure(traces, y=f"{label} ({unit})", marks=marks, height=height))
+        panels.append(fig.figure(traces, y=f"{declared.label} ({unit})", marks=marks, height=height))
     known, said = {"replaced": site.replaced, "managed": site.managed}, " ".join(flags["reason"])
     unsaid = [fig.vline(day, word) for word, dates in known.items() for day in dates if str(day) not in said]
     return fig.stacked(panels, unsaid) if panels else fig.figure([], y="No readings")
@@ -76,8 +69,9 @@ def site_figure(site: Site, flags: pd.DataFrame) -> fig.Figure:
 
 def page(sites: Sequence[Site], summary: pd.DataFrame, flags: pd.DataFrame) -> str:
     """The report of `soilresponse check`."""
+    labels = {name: variable.label for name, variable in MEASURED.items()}
     flags = flags.assign(
-        flag_in_words=flags["flag"].str.replace("_", " "), variable_in_words=flags["variable"].map(VARIABLES)
+        flag_in_words=flags["flag"].str.replace("_", " "), variable_in_words=flags["variable"].map(labels)
     )
     by_site, none = dict(iter(flags.groupby("site"))), flags[:0]
 

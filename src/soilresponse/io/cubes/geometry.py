@@ -12,14 +12,17 @@ import xarray as xr
 
 from soilresponse.errors import InputError
 from soilresponse.records import Floats, Ints
+from soilresponse.variables import PROPERTIES, TEXTURES, texture_class
 
 Tile: TypeAlias = tuple[slice, slice]
 
-EARTH_RADIUS_KM = 6371.0
+EARTH_RADIUS_KM = 6371.0  # the mean radius, by convention
+
+# Judgement.
 LISTED_REACH_KM = 25.0  # a listed location stands for this much around it: half a SMAP pixel's diagonal
 MOST_POINTS = 4  # along each side of a pixel, at which finer weather is read
 SAME_DEGREES = 1e-3  # about 100 m, which covers coordinates stored with few digits
-PROPERTIES = ("depth_cm", "elevation_m", "clay_pct")
+
 _NAMES = {"lat": ("lat", "latitude", "cell_lat"), "lon": ("lon", "longitude", "cell_lon")}
 _UNITS = {"lat": ("degrees_north", "degree_north"), "lon": ("degrees_east", "degree_east")}
 
@@ -58,9 +61,9 @@ class Grid:
         }
         sizes, shape = {dim: dataset.sizes[dim] for dim in dims}, np.broadcast(north, east).shape
         properties = {
-            name: dataset.variables[name].set_dims(sizes).values.reshape(shape).astype(float)
-            for name in PROPERTIES
-            if name in dataset.variables and set(dataset[name].dims) <= set(dims)
+            name: _property(name, dataset.variables[name].set_dims(sizes)).reshape(shape)
+            for name in (*PROPERTIES, "texture")
+            if name in dataset.variables and name not in _NAMES and set(dataset[name].dims) <= set(dims)
         }
         return cls(
             dims, north, east, properties, labels, dataset[mapping].attrs if mapping in dataset else {}
@@ -112,7 +115,7 @@ class Grid:
         """Lists of locations, one after another."""
         if len(parts) == 1:
             return parts[0]
-        shared = [name for name in PROPERTIES if all(name in part.properties for part in parts)]
+        shared = [name for name in parts[0].properties if all(name in part.properties for part in parts)]
         lat, lon = np.vstack([part.lat for part in parts]), np.vstack([part.lon for part in parts])
         return cls(parts[0].dims, lat, lon, {n: np.vstack([p.properties[n] for p in parts]) for n in shared})
 
@@ -186,6 +189,18 @@ class Grid:
         if min(self.shape) > 1 and len(placed) > 1:  # a projected image: half a cell's diagonal
             reach_km = 0.75 * np.median(tree.query(tree.data[:: len(placed) // 100 + 1], k=2)[0][:, 1])
         return tree, placed, reach_km
+
+
+def _property(name: str, variable: xr.Variable) -> Floats:
+    """NaN where a value is impossible. A texture, as text or CF flags, becomes its place in `TEXTURES`."""
+    if name != "texture":
+        values = variable.values.astype(float)
+        return np.where(PROPERTIES[name].outside(values), np.nan, values)
+    flags = np.ravel(variable.attrs.get("flag_values", ()))
+    words = dict(zip(flags, variable.attrs.get("flag_meanings", "").split(), strict=False))
+    codes, found = pd.factorize(variable.values.ravel())
+    classes = [texture_class(str(words.get(value, np.array(value).astype(str)))) for value in found]
+    return np.array([TEXTURES.index(one) if one else np.nan for one in (*classes, "")])[codes]
 
 
 def _position(dataset: xr.Dataset, dims: tuple[str, ...], axis: str) -> xr.Variable:

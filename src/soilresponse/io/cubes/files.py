@@ -1,6 +1,5 @@
 """Finding NetCDF, HDF5 and Zarr inputs, opening them, and listing what each holds."""
 
-import hashlib
 import os
 import re
 import threading
@@ -15,15 +14,15 @@ import netCDF4
 import numpy as np
 import pandas as pd
 import xarray as xr
-from dask.base import tokenize
 
 from soilresponse.errors import InputError
-from soilresponse.grid.geometry import Grid
-from soilresponse.grid.products import Field, Unit, recognise, unit_of
+from soilresponse.io.cubes.geometry import Grid
+from soilresponse.io.cubes.products import Field, recognise, unit_of
 from soilresponse.io.ownership import RUN_FILE, Record
 from soilresponse.records import Dates
+from soilresponse.variables import Unit
 
-Source: TypeAlias = Path | xr.Dataset
+CubeInput: TypeAlias = Path | xr.Dataset
 
 SUFFIXES = (".nc", ".nc4", ".h5", ".hdf5", ".he5")
 RESULT_MARK = "soilresponse_store_version"  # the attribute by which our own maps are known
@@ -36,7 +35,7 @@ _NETCDF = threading.RLock()  # the netCDF library must not run in two threads of
 class Piece:
     """One variable in one file."""
 
-    source: Source
+    source: CubeInput
     group: str | None
     field: Field
     unit: Unit
@@ -53,7 +52,7 @@ class Piece:
         return name_of(self.source)
 
 
-def name_of(source: Source) -> str:
+def name_of(source: CubeInput) -> str:
     return str(source) if isinstance(source, Path) else "the Dataset"
 
 
@@ -61,9 +60,9 @@ def is_zarr(path: Path) -> bool:
     return (path / "zarr.json").is_file() or (path / ".zgroup").is_file()
 
 
-def list_sources(given: Sequence[str | os.PathLike[str] | xr.Dataset]) -> list[Source]:
+def list_sources(given: Sequence[str | os.PathLike[str] | xr.Dataset]) -> list[CubeInput]:
     """Each file, store or Dataset once. Folders are searched to any depth."""
-    sources: dict[object, Source] = {}
+    sources: dict[object, CubeInput] = {}
     for item in given:
         if isinstance(item, xr.Dataset):
             sources[id(item)] = item
@@ -102,21 +101,8 @@ def companion(store: Path, name: str) -> Path:
     return store.with_suffix(f".{name}") if store.suffix.lower() in SUFFIXES else store / name
 
 
-def fingerprint(sources: Sequence[Source]) -> str:
-    """Changes when any input does. Files count by name, size and date, since they may hold terabytes."""
-    digest = hashlib.sha256()
-    for source in sources:
-        if isinstance(source, xr.Dataset):
-            digest.update(str(tokenize(source)).encode())
-            continue
-        for file in sorted(source.rglob("*")) if source.is_dir() else [source]:
-            if file.is_file():
-                digest.update(repr((file.name, file.stat().st_size, file.stat().st_mtime_ns)).encode())
-    return digest.hexdigest()
-
-
 @contextmanager
-def opened(source: Source, group: str | None = None) -> Iterator[xr.Dataset]:
+def opened(source: CubeInput, group: str | None = None) -> Iterator[xr.Dataset]:
     """The source with fill codes and packing undone, but its times still as numbers."""
     options: dict[str, Any] = {"decode_times": False, "decode_timedelta": False, "cache": False}
     with _blaming(source), warnings.catch_warnings():
@@ -132,7 +118,7 @@ def opened(source: Source, group: str | None = None) -> Iterator[xr.Dataset]:
 
 
 @contextmanager
-def _blaming(source: Source) -> Iterator[None]:
+def _blaming(source: CubeInput) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -145,7 +131,7 @@ def _blaming(source: Source) -> Iterator[None]:
         ) from error
 
 
-def _groups(source: Source) -> list[str]:
+def _groups(source: CubeInput) -> list[str]:
     """The HDF5 groups that hold variables, as those of SMAP do."""
     if isinstance(source, xr.Dataset) or source.is_dir():
         return []
@@ -153,7 +139,7 @@ def _groups(source: Source) -> list[str]:
         return sorted(name for name, group in file.groups.items() if group.variables)
 
 
-def scan(chosen: Mapping[str, str | None], source: Source) -> list[tuple[Piece, Grid]]:
+def scan(chosen: Mapping[str, str | None], source: CubeInput) -> list[tuple[Piece, Grid]]:
     """What a source holds for each role in `chosen`, which may also name the variable to take."""
     variables: dict[str, Mapping[str, Any]] = {}
     homes: dict[str, str | None] = {}
@@ -171,7 +157,7 @@ def scan(chosen: Mapping[str, str | None], source: Source) -> list[tuple[Piece, 
     return found
 
 
-def _describe(source: Source, group: str | None, dataset: xr.Dataset, field: Field) -> tuple[Piece, Grid]:
+def _describe(source: CubeInput, group: str | None, dataset: xr.Dataset, field: Field) -> tuple[Piece, Grid]:
     values = dataset[field.name]
     if not values.size:
         raise InputError(f"{field.name} is empty.")
@@ -229,7 +215,7 @@ def stamps_of(dataset: xr.Dataset, dim: str) -> Dates:
     return start + (end - start) // 2
 
 
-def _image_stamp(source: Source, dataset: xr.Dataset) -> Dates:
+def _image_stamp(source: CubeInput, dataset: xr.Dataset) -> Dates:
     for name in ("time", "valid_time"):
         if name in dataset.variables and dataset[name].size == 1 and _is_time(dataset.variables[name]):
             # SMAP L4 counts from an epoch that lies 64 s before a full hour.

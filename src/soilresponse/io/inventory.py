@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from soilresponse.io.naming import undated
+from soilresponse.io.stations import undated
 from soilresponse.records import Site, name_key, station_of
 
 
@@ -24,7 +24,7 @@ class LostFile(NamedTuple):
 
 
 @dataclass
-class Roster:
+class Inventory:
     """What the reader learns of sensors and files as it goes. Stations are held by their `name_key`."""
 
     expected: dict[str, str] = field(default_factory=dict)  # sensor or station -> its station, if stated

@@ -3,15 +3,14 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
 from soilresponse.errors import InputError
-from soilresponse.records import VOLUMETRIC
+from soilresponse.variables import MEASURED, PET_INPUTS, Unit
 
-RELATIVE = "fraction of saturation"
-DAY_S = 86_400
+GRIDDED = MEASURED | PET_INPUTS  # the variables that a cube may hold
 
 # What a value's time stamp stands for:
 #   day        it belongs to the date of its stamp
@@ -36,64 +35,13 @@ class Field:
     depth_cm: float = np.nan  # the middle of the layer
 
 
-class Unit(NamedTuple):
-    """Our unit is the file's times `scale` plus `offset`. A day is the sum of amounts, else their mean."""
-
-    scale: float = 1.0
-    offset: float = 0.0
-    amount: bool = False
-    theta: str = VOLUMETRIC
-
-
-class Role(NamedTuple):
-    """One of our variables: its plausible range, and the units it may come in, our own first."""
-
-    low: float
-    high: float
-    units: Mapping[str, Unit]  # by their spellings after `_spelling`, with blanks between them
-
-
-_WATER = {
-    "mm kgm-2": Unit(amount=True),
-    "m mofwaterequivalent": Unit(1000, amount=True),
-    "mmd-1 mmday-1 kgm-2d-1": Unit(),
-    "mmh-1 mmhr-1 mmhour-1": Unit(24),
-    "kgm-2s-1 mms-1": Unit(DAY_S),
-    "ms-1": Unit(1000 * DAY_S),
-}
-_HEAT = Role(
-    -90, 70, {"°c c degc celsius degree_celsius degrees_celsius": Unit(), "k kelvin": Unit(offset=-273.15)}
-)
-_WATER_CONTENT = {
-    "m3m-3 cm3cm-3 1": Unit(),
-    "vol% %vol": Unit(0.01),
-    "% percent percentage(%) %saturation %ofsaturation": Unit(0.01, theta=RELATIVE),
-    "fractionofsaturation": Unit(theta=RELATIVE),
-}
-_RADIATION = {"mjm-2d-1": Unit(), "wm-2": Unit(DAY_S / 1e6), "jm-2": Unit(1e-6, amount=True)}
-ROLES = {
-    "theta": Role(0, 1, _WATER_CONTENT),
-    "precip_mm": Role(-0.5, 2000, _WATER),  # packing turns no rain into a little less than none
-    "pet_mm": Role(-0.5, 30, _WATER),
-    "tair_c": _HEAT,
-    "tsoil_c": _HEAT,
-    "suction_kpa": Role(0, 1e6, {"kpa cbar": Unit(), "hpa": Unit(0.1)}),
-    "tmin_c": _HEAT,
-    "tmax_c": _HEAT,
-    "dewpoint_c": _HEAT,
-    "solar_mj": Role(-0.5, 50, _RADIATION),
-    "rh_pct": Role(0, 105, {"% percent": Unit()}),
-    "wind_ms": Role(0, 75, {"ms-1": Unit()}),  # at 2 m
-}
-
-
 def _named(**names: str) -> list[Field]:
     return [Field(role, name) for role, name in names.items()]
 
 
 # Where a file has several variables for one role, the first of these is taken.
 PRODUCTS = {
-    "": [Field(role, role) for role in ROLES],
+    "": [Field(role, role) for role in GRIDDED],
     "SMAP L3": [  # the flag 8 only says that the freeze-thaw retrieval failed
         Field("theta", "soil_moisture", flag="retrieval_qual_flag", good=(0, 8), depth_cm=2.5),
         Field("theta", "soil_moisture_pm", flag="retrieval_qual_flag_pm", good=(0, 8), depth_cm=2.5),
@@ -162,16 +110,16 @@ def recognise(
 
 def unit_of(field: Field, written: str) -> Unit:
     """How to convert a variable whose `units` attribute is as written."""
-    units = ROLES[field.role].units
+    units = [unit for unit in GRIDDED[field.role].units if unit.cf]
     spelling = _spelling(written or field.unit)
     if field.name == "theta" and spelling == "%":  # our own name is volumetric unless it says otherwise
         spelling = "vol%"
     if not spelling and (field.product or field.name == field.role):
-        return next(iter(units.values()))
-    for spellings, unit in units.items():
-        if spelling in spellings.split():
+        return min(units, key=lambda unit: (unit.factor != 1, unit.rate))  # our own
+    for unit in units:
+        if spelling in unit.cf.split():
             return unit
-    known = ", ".join(spellings.split()[0] for spellings in units)
+    known = ", ".join(unit.cf.split()[0] for unit in units)
     raise InputError(
         f"{field.name} has the unit '{written}', which is none for {field.role}. "
         f"Set its units to one of: {known}."

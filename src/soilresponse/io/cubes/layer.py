@@ -10,17 +10,24 @@ import numpy as np
 import xarray as xr
 
 from soilresponse.errors import InputError
-from soilresponse.grid.files import Piece, opened, stamps_of
-from soilresponse.grid.geometry import Grid
-from soilresponse.grid.products import ACCUMULATIONS, DAY_S, ROLES, Clock, Field, Unit
+from soilresponse.io.cubes.files import Piece, opened, stamps_of
+from soilresponse.io.cubes.geometry import Grid
+from soilresponse.io.cubes.products import ACCUMULATIONS, Clock, Field
 from soilresponse.records import Bools, Dates, Floats, Ints
+from soilresponse.variables import DAY_S, DEEPEST_PONDING_KPA, EXTREMES, TOTALS, VARIABLES, Unit
 
-READ_VALUES = 4_000_000  # taken from a file at once; one whole image may be more
 HOUR_S = 3600
 READINGS = ("theta", "suction_kpa", "tsoil_c")  # one value makes a day; weather needs every time step
-EXTREMES = {"tmin_c": np.minimum, "tmax_c": np.maximum}
-FILL_CODES = 9000  # no variable reaches this in our units, and fill codes like -9999 do
-PROBE_CELLS, PROBE_STEPS, PROBE_EVIDENCE = 2000, 1500, 200  # a look at the values before the run
+
+# Judgement, in each variable's own unit.
+FILL_CODES = 9000  # no variable but suction reaches this, and fill codes like -9999 do
+PACKING_ERROR = 0.5  # packing turns a total of none into a little less than none
+LEAST_MEDIAN = {"pet_mm": -0.5, "suction_kpa": -DEEPEST_PONDING_KPA}  # below it, the sign is wrong
+
+# Judgement, as counts.
+READ_VALUES = 4_000_000  # taken from a file at once; one whole image may be more
+SAMPLE_CELLS, SAMPLE_STEPS = 2000, 1500  # looked at before the run
+LEAST_RISES = 200  # within days and without a fall, to take values for totals since midnight
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,9 +84,15 @@ class Layer:
                 values[at] = some
         else:
             values = self._combined(cells, days).astype(self.dtype)
-        role = ROLES[self.role]
-        values[(values < role.low) | (values > role.high)] = np.nan
-        return values.clip(0, out=values) if self.role in ("precip_mm", "solar_mj") else values
+        values = self._unpacked(values)
+        values[VARIABLES[self.role].outside(values)] = np.nan
+        return values
+
+    def _unpacked(self, values: Floats) -> Floats:
+        """The values, changed in place: zero for a total that packing has pushed just below it."""
+        if self.role in TOTALS and VARIABLES[self.role].low == 0:
+            values[(values < 0) & (values >= -PACKING_ERROR)] = 0
+        return values
 
     @cached_property
     def _at_most_daily(self) -> bool:
@@ -101,15 +114,16 @@ class Layer:
             known = self._known(values)
             combine(total[at], values, out=total[at], where=known)
             count[at] += known
-        whole = count == self.steps_a_day if self.unit.amount or self.steps_a_day > 1 else count > 0
-        if combine is np.add and not self.unit.amount:
+        summed = self.role in TOTALS and not self.unit.rate
+        whole = count == self.steps_a_day if summed or self.steps_a_day > 1 else count > 0
+        if combine is np.add and not summed:
             total /= count.clip(1)
         total[~whole] = np.nan
         return total
 
     def _known(self, values: Floats) -> Bools:
         """Neither NaN nor a fill code that the file forgot to declare."""
-        return abs(values) <= max(FILL_CODES * min(self.unit.scale, 1), ROLES[self.role].high)
+        return abs(values) <= max(FILL_CODES * min(self.unit.factor, 1), VARIABLES[self.role].high)
 
     def _runs(self, cells: Ints, days: Dates) -> Iterator[tuple[slice, Floats]]:
         """Runs of values on consecutive days, each with those days' place. A daily series is one run."""
@@ -177,7 +191,7 @@ class Layer:
             )
         if len(self.stamps) >= 12 and 28 * DAY_S <= self.step_s <= 31 * DAY_S:
             raise InputError(f"{name} has one value a month. Give the product's daily version.")
-        layer, role = self, ROLES[self.role]
+        layer, declared = self, VARIABLES[self.role]
         if self.field.clock == "ecmwf":
             layer = replace(
                 self, clock=ACCUMULATIONS[accumulation] if accumulation else self._ecmwf_clock(name)
@@ -190,18 +204,19 @@ class Layer:
             raise InputError(
                 f"{name}: ERA5-Land has each day's total at 00:00, which is missing. Download it."
             )
-        values = next((v[self._known(v)] for _, v in self._probe() if self._known(v).any()), np.empty(0))
-        if values.size and not role.low <= np.median(values) <= role.high:
+        values = next((v[self._known(v)] for _, v in self._sample() if self._known(v).any()), np.empty(0))
+        least = LEAST_MEDIAN.get(self.role, declared.low)
+        if values.size and not least <= np.median(self._unpacked(values)) <= declared.high:
             raise InputError(
                 f"{name} would give a typical {self.role} of {np.median(values):.4g}, which is not "
                 "plausible. Check its sign and its units attribute."
             )
         return layer
 
-    def _probe(self) -> Iterator[tuple[Dates, Floats]]:
+    def _sample(self) -> Iterator[tuple[Dates, Floats]]:
         """The first time steps at cells all over the grid."""
-        cells: Ints = np.arange(0, self.grid.size, self.grid.size // PROBE_CELLS + 1)
-        left = PROBE_STEPS
+        cells: Ints = np.arange(0, self.grid.size, self.grid.size // SAMPLE_CELLS + 1)
+        left = SAMPLE_STEPS
         for piece in (piece for piece in self.pieces if not piece.ragged):
             if piece.chunks[0] > 24:  # stored along time: cells all over would mean reading the whole file
                 rows, columns = (slice(max(n // 2 - 8, 0), min(n // 2 + 8, n)) for n in self.grid.shape)
@@ -216,18 +231,18 @@ class Layer:
         """Totals since midnight never fall within a day. Hourly ones do so all the time."""
         rises = falls = 0
         last: tuple[Dates, Floats] | None = None
-        for stamps, values in self._probe() if self.step_s < DAY_S else ():
+        for stamps, values in self._sample() if self.step_s < DAY_S else ():
             if last is not None:
                 stamps, values = np.append(last[0], stamps), np.vstack([last[1], values])
             last, days = (stamps[-1:], values[-1:]), (stamps - 1).astype("datetime64[D]")
             telling = (days[1:] == days[:-1])[:, None] & (values[:-1] > 0.1)  # above the noise of packing
             falls += np.sum(telling & (values[1:] < 0.7 * values[:-1]))
             rises += np.sum(telling & (values[1:] >= 0.7 * values[:-1]))
-            if rises + falls > 50 * PROBE_EVIDENCE:
+            if rises + falls > 50 * LEAST_RISES:
                 break
         if falls > 0.05 * rises + 5:
             return "hour"
-        if falls == 0 and rises >= PROBE_EVIDENCE:
+        if falls == 0 and rises >= LEAST_RISES:
             return "midnight"
         raise InputError(
             f"{name}: cannot tell which hours each value covers. Give --accumulation era5 (the hour before), "
@@ -247,6 +262,4 @@ def _read(dataset: xr.Dataset, piece: Piece, window: dict[str, slice]) -> Floats
         values = np.where(np.isin(array(field.flag), field.good), values, np.nan)
     if np.isfinite(field.valid).any():
         values = np.where((values >= field.valid[0]) & (values <= field.valid[1]), values, np.nan)
-    if (piece.unit.scale, piece.unit.offset) != (1, 0):
-        values = values.astype(float) * piece.unit.scale + piece.unit.offset
-    return values
+    return piece.unit.convert(values)

@@ -1,0 +1,1 @@
+"""Satellite and weather cubes to records. Needs the extra `grid`."""
