@@ -108,5 +108,5 @@ def test_a_stored_network_predicts_the_same_and_a_damaged_one_is_refused(table, 
 
 
 def test_predicting_loads_no_jax():
-    code = "import sys, soilresponse.published.aunn_dnn; sys.exit('jax' in sys.modules)"
+    code = "import sys, soilresponse.published.dnn; sys.exit('jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -17,9 +17,8 @@ from soilresponse.errors import InputError, SiteDeclined
 from soilresponse.metrics import nse
 from soilresponse.physics.curves import VanGenuchten
 from soilresponse.published import appendix_a, evaluation, training
-from soilresponse.published.aunn_dnn import AunnDnn
 from soilresponse.published.autoencoder import Autoencoder, distances_km, type_boundaries, windows
-from soilresponse.published.dnn import SiteNetworks, daily_inputs
+from soilresponse.published.dnn import AunnDnn, SiteNetworks, daily_inputs
 from soilresponse.records import Site, to_records, to_sites
 from soilresponse.suction.method import Curves, Fingerprint, Prediction
 

@@ -1,7 +1,6 @@
 """Field retention curves of sites that have both water content and suction."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import astuple, dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,7 @@ import pandas as pd
 from soilresponse.api.inputs import Data, read
 from soilresponse.api.result import Result, named
 from soilresponse.compiled import side_by_side
-from soilresponse.errors import InputError, SiteDeclined
+from soilresponse.errors import InputError
 from soilresponse.inspection.flags import clean
 from soilresponse.io.output import Run
 from soilresponse.metrics import nse
@@ -115,7 +114,6 @@ def retention_curves(
             raise InputError(f"--period {text}: no site has both water content and suction in that time.")
 
     summary = pd.DataFrame([_site_row(retention) for retention in found])
-    summary = summary.assign(**{name: np.nan for name in ENVELOPE if name not in summary})
     wanted = auv and sum(bool(retention.curves) for retention in found) >= FEWEST_AUV_SITES
     summary["auv"] = _autoencoder_values([r.site for r in found], seed) if wanted else np.nan
     summary["auv_fitted"], summary["auv_left_out"] = _model(summary, ENVELOPE)
@@ -158,8 +156,9 @@ def _site_row(retention: Retention) -> dict[str, Any]:
     row |= _measures(retention.curves[0]) | _interval("hysteresis", retention.hysteresis)
     row |= _interval("seasonal", retention.seasonal) | {"yearly_spread": retention.spread}
     row |= {"mean_theta": np.nanmean(retention.site.theta), "clay_pct": retention.site.clay_pct}
-    row["envelope_width"] = retention.envelope.width if retention.envelope else np.nan
+    row |= dict.fromkeys(["envelope_width", *ENVELOPE], np.nan)
     if lines := retention.envelope:
+        row["envelope_width"] = lines.width
         row |= dict(zip(ENVELOPE, (*astuple(lines.upper), *astuple(lines.lower)), strict=True))
     return row
 
@@ -168,13 +167,11 @@ def _autoencoder_values(sites: Sequence[Site], seed: int) -> Floats:
     """From one autoencoder for all the sites, with suction or without; NaN where a record is too short."""
     from soilresponse.published.autoencoder import Autoencoder
 
-    values = np.full(len(sites), np.nan)
-    with suppress(InputError):
+    try:
         autoencoder = Autoencoder.fit(sites, seed=seed)
-        for row, site in enumerate(sites):
-            with suppress(SiteDeclined):
-                values[row] = autoencoder.value(site)
-    return values
+    except InputError:
+        return np.full(len(sites), np.nan)
+    return np.array([autoencoder.describe(site).auv for site in sites])
 
 
 def _model(summary: pd.DataFrame, columns: list[str]) -> tuple[Floats, Floats]:

@@ -54,7 +54,7 @@ class SuctionResult(Result):
         return with_plain_text(self._daily())
 
     def _daily(self) -> pd.DataFrame:
-        return long_table([_days(outcome) for outcome in self.outcomes], WORDS)
+        return long_table([Days(one.site, one.source > 0, one.daily) for one in self.outcomes], WORDS)
 
     def _answer(self, outcome: SuctionOutcome) -> dict[str, Any]:
         answer = outcome.on(self.today)
@@ -89,22 +89,6 @@ class SuctionResult(Result):
 
         by_name = {outcome.site.name: outcome for outcome in self.outcomes}
         return to_plotly(site_figure(self.outcomes[0] if site is None else named(site, by_name)))
-
-
-def _days(outcome: SuctionOutcome) -> Days:
-    predicted, traffic = outcome.prediction, outcome.traffic
-    columns: dict[str, Any] = {
-        "suction_kpa": predicted.suction_kpa,
-        "low_kpa": predicted.low_kpa,
-        "high_kpa": predicted.high_kpa,
-        "trafficability": traffic.classes,
-        "measured_kpa": outcome.site.suction_kpa,
-        "source": outcome.source,
-        "permits": traffic.permits,
-        "may_drive": traffic.cleared.astype(np.int8),
-        "obstacle": traffic.obstacle,
-    }
-    return Days(outcome.site, outcome.source > 0, columns)
 
 
 class SuctionModel:

@@ -27,6 +27,7 @@ DAILY = {
     "source": Meaning("what the day's class rests on", flags=SOURCES),
 }
 EMPTY = {name: np.int8(NO_FLAG) if meaning.flags else np.float32(np.nan) for name, meaning in DAILY.items()}
+MEDIANS = {"median_kpa": "suction_kpa", "median_low_kpa": "low_kpa", "median_high_kpa": "high_kpa"}
 MEANINGS = DAILY | {
     "median_kpa": Meaning("median suction", "kPa"),
     "median_low_kpa": Meaning("median of the band's lower edge", "kPa"),
@@ -43,17 +44,16 @@ def _predicted(
 ) -> Row:
     named = replace(site, name=f"pixel {site.name}")  # a model may know a station called 12
     found = assess_as_read(named, model, machine, rules, check)
-    kpa, low, high = found.prediction.suction_kpa, found.prediction.low_kpa, found.prediction.high_kpa
-    traffic, day = found.traffic, (found.site.dates - days[0]).astype(int)
+    daily, day = found.daily, (found.site.dates - days[0]).astype(int)
     row: Row = {"reason": sentences(found.reasons, pixel=True)}
     row["reason_code"] = found.reasons[0].code.value if found.reasons else ""
-    row |= {"predicted_days": np.isfinite(kpa).sum(), "cleared_days": traffic.cleared.sum()}
-    for name, values in (("median_kpa", kpa), ("median_low_kpa", low), ("median_high_kpa", high)):
-        row[name] = np.nanmedian(values) if np.isfinite(values).any() else np.nan
-    flags = (traffic.classes, traffic.permits, traffic.cleared, traffic.obstacle, found.source)
-    for name, daily in zip(DAILY, (kpa, low, high, *flags), strict=True):
+    row["predicted_days"] = np.isfinite(daily["suction_kpa"]).sum()
+    row["cleared_days"] = found.traffic.cleared.sum()
+    for name, series in MEDIANS.items():
+        row[name] = np.nanmedian(daily[series]) if np.isfinite(daily[series]).any() else np.nan
+    for name in DAILY:
         row[name] = np.full(len(days), EMPTY[name])
-        row[name][day[day >= 0]] = np.asarray(daily)[day >= 0]
+        row[name][day[day >= 0]] = daily[name][day >= 0]
     return row
 
 

@@ -24,7 +24,7 @@ METHODS = {  # what fits each and what restores it; imported on first use
     "default": ("suction.learning:learn", "suction.default:Default"),
     "curve": ("suction.method:Curves.fit", "suction.method:Curves"),
     "dnn": ("published.dnn:SiteNetworks.fit", "published.dnn:SiteNetworks"),
-    "aunn-dnn": ("published.aunn_dnn:AunnDnn.fit", "published.aunn_dnn:AunnDnn"),
+    "aunn-dnn": ("published.dnn:AunnDnn.fit", "published.dnn:AunnDnn"),
 }
 WITH_APPENDIX_A = ("dnn", "aunn-dnn")  # these clean what they learn from as the paper does
 

@@ -9,8 +9,7 @@ import numpy as np
 from soilresponse.errors import InputError, SiteDeclined
 from soilresponse.metrics import nse, rmse
 from soilresponse.published import appendix_a
-from soilresponse.published.aunn_dnn import AunnDnn
-from soilresponse.published.dnn import SiteNetworks
+from soilresponse.published.dnn import AunnDnn, SiteNetworks
 from soilresponse.reasons import Doubt, Reason, sentences
 from soilresponse.records import Bools, Floats, Site, to_stations
 from soilresponse.suction.band import MOIST_KPA

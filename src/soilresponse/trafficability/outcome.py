@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from soilresponse.errors import SiteDeclined
 from soilresponse.inspection.flags import SUCTION_UNIT, screen
@@ -70,6 +71,21 @@ class SuctionOutcome:
     def source(self) -> Ints:
         """What each day's decision rests on, as positions in SuctionSource."""
         return self.evidence.source
+
+    @property
+    def daily(self) -> dict[str, NDArray[Any]]:
+        """The columns of `suction.csv` and the series of a grid store. Enums are given by position."""
+        return {
+            "suction_kpa": self.prediction.suction_kpa,
+            "low_kpa": self.prediction.low_kpa,
+            "high_kpa": self.prediction.high_kpa,
+            "trafficability": self.traffic.classes,
+            "measured_kpa": self.site.suction_kpa,
+            "source": self.source,
+            "permits": self.traffic.permits,
+            "may_drive": self.traffic.cleared.astype(np.int8),
+            "obstacle": self.traffic.obstacle,
+        }
 
     @property
     def field_capacity(self) -> float:
