@@ -86,11 +86,8 @@ def read(
         reader.notes.add(name, "expected, but in no file; check the spelling, or list it as `retired`")
     notes = _notes(reader, found)
     _require_fit(found)
-    lists = {
-        "left_out": list(dict.fromkeys([*reader.skipped, *missing])),
-        "retired": sorted(reader.inventory.retired),
-    }
-    options |= {key: names for key, names in lists.items() if names}
+    left_out, retired = list(dict.fromkeys([*reader.skipped, *missing])), sorted(reader.inventory.retired)
+    options |= {key: names for key, names in (("left_out", left_out), ("retired", retired)) if names}
     earlier = data.attrs.get("inputs", ()) if isinstance(data, xr.Dataset) else ()
     return to_records(found).assign_attrs(
         inputs=(*earlier, *map(str, [*reader.settings_files, *reader.files])),

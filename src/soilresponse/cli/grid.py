@@ -96,16 +96,9 @@ def resilience(
     """Did each pixel's soil come back after the drought?"""
     from soilresponse.api.grid import grid_resilience
 
-    periods: dict[str, Any] = {"event": event, "baseline": baseline, "end": end, "year_start": year_start}
-    result = grid_resilience(
-        weather=weather,
-        settling_days=settling_days,
-        min_change=min_change,
-        replaced=replaced or (),
-        same_satellite=same_satellite,
-        **periods,
-        **shared,
-    )
+    shared |= {"event": event, "baseline": baseline, "end": end, "year_start": year_start}
+    shared |= {"settling_days": settling_days, "min_change": min_change, "same_satellite": same_satellite}
+    result = grid_resilience(weather=weather, replaced=replaced or (), **shared)
     _tell(result, shared["out"])
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -88,6 +89,7 @@ def channels(layout: TableLayout, stem: str = "", nameless: str = "") -> list[Ch
         station = named or keys.get("site") or keys.get("station") or nameless
         facts, times = _facts(layout, station, rows, labels), stamps[rows]
         step, plot = usual_step(times), "_".join(filter(None, (keys.get("sensor"), keys.get("replicate"))))
+        channel = partial(Channel, station, place, notes, stamps=times, step=step, plot=plot)
         for column, values in readings.items():
             heading = keys["name"] if column is value else column.heading
             meaning = long[heading, keys.get("unit", "")] if column is value else column.meaning
@@ -99,23 +101,8 @@ def channels(layout: TableLayout, stem: str = "", nameless: str = "") -> list[Ch
                 depth = facts.get("depth_cm", np.nan) if np.isnan(meaning.depth_cm) else meaning.depth_cm
                 meaning = replace(meaning, sensor=sensor, depth_cm=depth)
             own = facts | {"product": meaning.sensor.upper()} if source.satellite else facts
-            ends = column in ending
-            found.append(
-                Channel(
-                    station,
-                    place,
-                    notes,
-                    heading,
-                    meaning,
-                    times,
-                    step,
-                    ends,
-                    values[rows],
-                    own,
-                    plot,
-                    column in blank,
-                )
-            )
+            ends, empty = column in ending, column in blank
+            found.append(channel(heading, meaning, ends=ends, values=values[rows], facts=own, blank=empty))
     _describe(layout, labels)
     return found
 

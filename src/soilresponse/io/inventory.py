@@ -29,9 +29,8 @@ class Inventory:
 
     expected: dict[str, str] = field(default_factory=dict)  # sensor or station -> its station, if stated
     listed: set[str] = field(default_factory=set)  # the names in the table of sites and the network file
-    unlisted: set[str] = field(
-        default_factory=set
-    )  # stations named by a file, which may be a listed one renamed
+    # Stations named by a file, which may be a listed one renamed.
+    unlisted: set[str] = field(default_factory=set)
     retired: dict[str, np.datetime64] = field(default_factory=dict)
     lost: list[LostFile] = field(default_factory=list)
     names: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # found -> stations
@@ -71,34 +70,24 @@ class Inventory:
                 missing[key].append(name)
         for name, stations in self.names.items() if self.lost else ():
             known[_words(name)] |= stations
-        names = list(absent)
         for file in self.lost:
-            stations = (
-                by_key.get(name_key(file.station), set()) if file.station else self._owners(file, known)
-            )
-            names.append(file.path.name)
-            for key in stations:
+            for key in by_key.get(name_key(file.station), ()) if file.station else self._owners(file, known):
                 missing[key].append(file.path.name)
-        marked = [
-            replace(
-                site, missing_sensors="; ".join(dict.fromkeys(filter(None, [site.missing_sensors, *own])))
-            )
-            if (own := missing.get(name_key(site.station)))
-            else site
-            for site in sites
-        ]
-        return marked, names
+
+        def marked(site: Site) -> Site:
+            names = filter(None, [site.missing_sensors, *missing[name_key(site.station)]])
+            return replace(site, missing_sensors="; ".join(dict.fromkeys(names)))
+
+        return list(map(marked, sites)), [*absent, *(file.path.name for file in self.lost)]
 
     def _owners(self, file: LostFile, known: dict[str, set[str]]) -> set[str]:
         """The stations that a lost file may belong to."""
 
         def named_in(path: Path) -> set[str]:
-            for words in (_words(path.stem), _words(f"{path.parent.name} {path.stem}")):
-                if stations := {
-                    key for name in known if name.strip() and name in words for key in known[name]
-                }:
-                    return stations
-            return set()
+            def within(words: str) -> set[str]:
+                return {key for name in known if name.strip() and name in words for key in known[name]}
+
+            return within(_words(path.stem)) or within(_words(f"{path.parent.name} {path.stem}"))
 
         def series(path: Path) -> tuple[Path, str, str]:
             return path.parent, _words(path.stem), path.suffix.lower()

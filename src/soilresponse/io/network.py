@@ -54,9 +54,8 @@ class NetworkSettings:
     def settings_of(self, names: Sequence[str]) -> list[Settings]:
         """What is said of a site under any of its names (the first is its own), the weightiest last."""
         patterns = [own for key, own in self.sites.items() if _covers(key, names)]
-        return patterns + [
-            own for said in self._by_key for name in names[::-1] for own in said[name_key(name)]
-        ]
+        named = [own for said in self._by_key for name in names[::-1] for own in said[name_key(name)]]
+        return patterns + named
 
     @cached_property
     def _by_key(self) -> list[dict[str, list[Settings]]]:
@@ -73,10 +72,8 @@ class NetworkSettings:
 
     def require_known(self, names: set[str]) -> None:
         """A mistyped name would lose what was said of the site."""
-        stated, keys = (
-            [key for key, own in self.sites.items() if own.keys() - {"retired"}],
-            {*map(name_key, names)},
-        )
+        stated = [key for key, own in self.sites.items() if own.keys() - {"retired"}]
+        keys = set(map(name_key, names))
         unknown = [key for key in stated if name_key(key) not in keys and not _covers(key, names)]
         if unknown or (self.table and not self.in_table(names)):
             raise InputError(

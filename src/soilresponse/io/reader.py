@@ -87,9 +87,8 @@ class Reader:
         said = combined(*network.settings_of([name, read_with]))
         if said.get("retired"):
             self.inventory.retired[name] = min(said["retired"])
-        self.inventory.expected[name] = (
-            said.get("station") or read_with or self.inventory.expected.get(name, "")
-        )
+        expected = self.inventory.expected
+        expected[name] = said.get("station") or read_with or expected.get(name, "")
 
     def _joined(
         self, facts: Settings, names: Sequence[str], sensor: SensorSeries, reading: TableOptions

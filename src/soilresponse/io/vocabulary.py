@@ -133,6 +133,7 @@ NOT_A_READING = (
     r"|snow|plant|sollwert|set ?point|sim|simulated|modell?ed|predicted|expected|fc|pwp)\b"
 )
 FILLER = r"\b(?:avg|mean|average|mittel|moyenne|smp|tot|total|daily|at|in|of|depth|tiefe|value|vol|soil)\b"
+METRIC_WORDS = "niederschlag|regen|regn|pluie|pluvio|verdunst|wasser|arrosage|etp|luft|boden"
 LENGTH_CM = {"cm": 1, "mm": 0.1, "m": 100, "meter": 100, "metre": 100, "in": 2.54, "inch": 2.54, '"': 2.54}
 _NUMBER = r"\d+(?:[.,]\d+)?"
 _TOP = r"(?<![\d.])(0(?= )|(?:0|0\.\d+|[5-9]|\d\d+)(?=-|–| to ))(?:-|–| to | )"  # VWC1-20cm is no layer
@@ -235,9 +236,7 @@ def understand(heading: str, unit_cell: str = "") -> ColumnMeaning:
         "_".join(re.findall(r"[^\W_]+", sensor if named else _take(FILLER, rest) or rest)),
         dry_sign=-1 if negative else 1,
         sign_is_sure=ours or bool(signed),
-        metric=bool(
-            re.search("niederschlag|regen|regn|pluie|pluvio|verdunst|wasser|arrosage|etp|luft|boden", text)
-        ),
+        metric=bool(re.search(METRIC_WORDS, text)),
         rank=1 if ours else BARE_TEMPERATURE if bare else 50 if unit else 60,
         doubt="its unit is not one of this variable" if foreign and not unit else "",
     )
@@ -256,9 +255,8 @@ def _variable(text: str, stated: str) -> tuple[str, str]:
     for variable, pattern in SHORT_NAMES.items():
         if _take(pattern, text) is not None and find_unit(variable, f"{find_depth(text)[1]} {stated}")[0]:
             return variable, text if _take(r"\b(?:cbar|pf)\b", text) else _take(pattern, text) or ""
-    return (
-        ("theta", text) if re.search(r"m\^?3 ?/? ?c?m\^?-?3|vol\W*%|% ?vol", f"{text} {stated}") else ("", "")
-    )
+    volumetric = re.search(r"m\^?3 ?/? ?c?m\^?-?3|vol\W*%|% ?vol", f"{text} {stated}")
+    return ("theta", text) if volumetric else ("", "")
 
 
 def declared(spec: str, heading: str, unit_cell: str = "") -> ColumnMeaning:
@@ -298,8 +296,6 @@ def declared(spec: str, heading: str, unit_cell: str = "") -> ColumnMeaning:
 def variable_named(word: str) -> str | None:
     """A variable from its name in an option: `precip_mm`, `precip` or `rain`. Empty for `ignore`."""
     word = word.strip().lower()
-    short = {name.split("_")[0]: name for name in (*UNITS_OF, *PROPERTIES) if name not in SUBDAILY} | {
-        "rain": "precip_mm",
-        "ignore": "",
-    }
+    short = {name.split("_")[0]: name for name in (*UNITS_OF, *PROPERTIES) if name not in SUBDAILY}
+    short |= {"rain": "precip_mm", "ignore": ""}
     return word if word in UNITS_OF or word in ROLES else "clock" if word == "time" else short.get(word)

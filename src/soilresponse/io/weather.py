@@ -23,7 +23,7 @@ RAIN = ("precip_mm", MAX_24H, AT_LEAST, TWO_DAYS)
 WEATHER_KEYS = ("weather", "weather_station")  # the settings that choose a site's weather
 
 # Judgement, in days.
-SPIN_UP_DAYS = 731  # of weather before the first soil reading, for the water balance to settle
+SPIN_UP_DAYS = 731  # of weather kept before the first soil reading, for the water balance to settle
 MOST_SHARED_DAYS = 100  # between parts of one weather record, such as observations and a forecast
 
 

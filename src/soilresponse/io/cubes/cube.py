@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
@@ -20,7 +20,7 @@ from soilresponse.io.cubes.layer import READINGS, Layer
 from soilresponse.io.cubes.products import ACCUMULATIONS, GRIDDED, Field
 from soilresponse.io.weather import SPIN_UP_DAYS, complete_weather
 from soilresponse.records import UNITS, Dates, Floats, Ints, Site
-from soilresponse.variables import RELATIVE, TEXTURES, VOLUMETRIC, Unit
+from soilresponse.variables import PROPERTIES, RELATIVE, TEXTURES, VOLUMETRIC, Unit
 
 # Judgement: these bear on memory and speed, not on results.
 SLAB_VALUES = 12_000_000  # pixels times days that one task rewrites, in about 250 MB
@@ -31,20 +31,8 @@ FEW_FILES = 100  # are listed sooner than workers start
 
 WEATHER = tuple(role for role in GRIDDED if role not in READINGS)
 TMIN_TMAX = {"tmin_c", "tmax_c"}
-
-
-class MapTasks(Protocol):
-    """Yields `work(task)` for each task in order, wherever it runs. `here` keeps them in this process."""
-
-    def __call__(
-        self,
-        work: Callable[[Any], Any],
-        tasks: Sequence[Any],
-        stage: str,
-        *,
-        done: int = 0,
-        here: bool = False,
-    ) -> Iterator[Any]: ...
+# Like `Cluster.map`: yields `work(task)` for each task in order, wherever that runs.
+MapTasks = Callable[..., Iterator[Any]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,8 +52,13 @@ class CubeOptions:
             raise InputError(f"--accumulation {self.accumulation}: give one of {', '.join(ACCUMULATIONS)}.")
         if self.chunk < 1:
             raise InputError("--chunk: give a number of pixels, one or more.")
-        if not (0 <= (self.depth_cm or 0) < np.inf and 0 <= (self.clay_pct or 0) <= 100):
+        if not all(PROPERTIES[key].low <= value <= PROPERTIES[key].high for key, value in self.given.items()):
             raise InputError("Give --depth in cm below the surface, and --clay from 0 to 100 %.")
+
+    @property
+    def given(self) -> dict[str, float]:
+        """The properties that hold for all pixels."""
+        return {key: value for key, value in vars(self).items() if key in PROPERTIES and value is not None}
 
 
 @dataclass
@@ -178,9 +171,7 @@ class Cube:
         theta, grid = layers["theta"], grid or layers["theta"].grid
         first, last = theta.span
         start = max(min(layer.span[0] for layer in layers.values()), first - SPIN_UP_DAYS)
-        given = {"depth_cm": reading.depth_cm, "clay_pct": reading.clay_pct}
-        properties: dict[str, Floats | float] = {"depth_cm": theta.field.depth_cm, **grid.properties}
-        properties |= {name: value for name, value in given.items() if value is not None}
+        properties: dict[str, Any] = {"depth_cm": theta.field.depth_cm, **grid.properties, **reading.given}
         stored = theta.pieces[0].chunks[1:]
         fitting = grid is theta.grid and _along_time(theta, reading.chunk)
         tile = tile_shape(grid.shape, reading.chunk, stored if fitting else (1, 1))
