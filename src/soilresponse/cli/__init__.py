@@ -1,5 +1,6 @@
 """The command: parse options, call the api, print. Heavy imports wait inside the commands."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -59,8 +60,13 @@ def build_app() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command. Unusable input ends in one message and exit status 2."""
+    if arguments is None:  # a process of its own: most objects are the libraries', and live until it ends
+        gc.set_threshold(200_000)
     try:
         build_app()(arguments, prog_name="soilresponse")
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        if arguments is None:
+            gc.freeze()  # else they are all searched once more on the way out

@@ -84,7 +84,8 @@ def _value(autoencoder: Autoencoder, check: bool, site: Site) -> Row:
     found = autoencoder.describe(clean(site) if check else site)
     row = {name: getattr(found, name) for name in ("auv", "auv_spread", "rmse", "type", "mean_theta")}
     return row | {
-        "reason": sentences(found.reasons, pixel=True) or (OUTSIDE if autoencoder.outside(found.auv) else "")
+        "reason_code": found.reason_code,
+        "reason": sentences(found.reasons, pixel=True) or (OUTSIDE if autoencoder.outside(found.auv) else ""),
     }
 
 
@@ -107,6 +108,7 @@ def map_auv(job: Job, autoencoder: Autoencoder | None, *, check: bool, **trainin
         "type": Meaning("type of water content dynamics", flags=KINDS),
         "mean_theta": Meaning(f"mean water content ({cube.theta_unit})", unit),
         "rmse": Meaning("error of a year rebuilt from its value", unit),
+        "reason_code": Meaning("the kind of that reason"),
         "reason": Meaning("why the pixel has no value, or what to know about it"),
     }
     return as_dataset(cube.grid, maps, meanings, title="Autoencoder values")
