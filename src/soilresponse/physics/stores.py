@@ -3,7 +3,8 @@
 import numpy as np
 
 from soilresponse.compiled import kernel
-from soilresponse.records import Floats, Site
+from soilresponse.physics.seasons import year_fraction
+from soilresponse.records import YEAR_DAYS, Floats, Site
 
 
 def max_24h_precip(precip_mm: Floats, measured_mm: Floats) -> Floats:
@@ -54,3 +55,18 @@ def exponential_mean(values: Floats, days: float) -> Floats:
         mean += (value - mean) / days
         means[day] = mean
     return means
+
+
+def climatic_anomaly(site: Site, days: int = 180) -> Floats:
+    """The climatic deficit of the preceding half-year, in standard deviations above the usual for that day.
+
+    NaN throughout with under two years of weather.
+    """
+    total = climatic_deficit(site, days)
+    known = np.isfinite(total)
+    if known.sum() < 2 * YEAR_DAYS:
+        return np.full(len(total), np.nan)
+    season = (366 * year_fraction(site.dates)).astype(int)
+    usual = np.bincount(season[known], total[known], 366) / np.bincount(season[known], None, 366).clip(1)
+    anomaly = total - usual[season]
+    return anomaly / max(float(anomaly[known].std()), 1e-6)

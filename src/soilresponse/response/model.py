@@ -80,6 +80,7 @@ class Response:
     doubt: Floats  # how far missing weather and the unknown start could move `expected`
     spread: Floats  # the usual error at that season and wetness, as a share of its average
     nse: float  # on the scored days, apart from each year's mean
+    sensitivity: Floats  # of `expected` to the logarithms of rain and of PET, as two rows
     parameters: Floats  # of the water balance, in the order of its PARAMETERS
 
     def budget(self, site: Site) -> dict[str, Floats]:
@@ -169,10 +170,14 @@ def fit_response(site: Site, steps: Ints = NO_STEPS, learn_from: Bools | None = 
 
     days = _enough(learning & (doubt < UNKNOWABLE))
     edges, usual, scale = _year_edges(days, steps), wet[days].mean(), wet[days].std() + np.float32(1e-4)
-    z = (wet - usual) / scale
     # How wet the stores really were at the start is learnt from the first readings.
     start = np.where(day < YEAR, 5 * np.minimum(doubt, 2 * UNKNOWABLE), np.float32(0))
-    terms = _terms(z, np.stack([exponential_mean(z, span) for span in MEMORY_DAYS]), start, forcing)
+
+    def terms_of(wet: Floats) -> Floats:
+        z = (wet - usual) / scale
+        return _terms(z, np.stack([exponential_mean(z, span) for span in MEMORY_DAYS]), start, forcing)
+
+    terms, z = terms_of(wet), (wet - usual) / scale
     known = centre_years(terms.take(days, axis=0), edges)
     theta = site.theta[days]
     readings = centre_years(theta[:, None].astype(np.float32), edges)[:, 0]
@@ -180,6 +185,11 @@ def fit_response(site: Site, steps: Ints = NO_STEPS, learn_from: Bools | None = 
     errors = readings - known @ weights.astype(np.float32)
 
     expected = (terms @ weights.astype(np.float32)).astype(float)
+    sensitivity = np.empty((2, len(day)))
+    for row, driver in zip(sensitivity, (balance.RAIN, balance.PET), strict=True):
+        less = forcing.copy()
+        less[driver] *= 0.8
+        row[:] = (terms_of(wetness(less, point)[0]) @ weights.astype(np.float32) - expected) / np.log(0.8)
     expected += np.mean(theta - expected[days])
     swing = theta.std()
     margin = swing / 2  # the read-out is not trusted further than this beyond what it has seen
@@ -189,5 +199,6 @@ def fit_response(site: Site, steps: Ints = NO_STEPS, learn_from: Bools | None = 
         doubt=doubt * swing,
         spread=_spread(z, forcing, days, errors),
         nse=float(1 - errors @ errors / (readings @ readings + 1e-12)),
+        sensitivity=sensitivity,
         parameters=parameters_at(point[:, None])[:, 0],
     )
