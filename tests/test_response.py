@@ -38,7 +38,7 @@ def without(site, variable, days):
 def test_wetness_stays_in_range_for_any_parameters(site, seed):
     low, _, high = np.array(list(balance.PARAMETERS.values()))[:, :3].astype(float).T[:, :, None]
     corner = np.random.default_rng(seed).random((len(low), balance.LANES)) < 0.5
-    wetness = balance.run(forcing_of(site), np.where(corner, low, high).astype("f4"), np.zeros(16, "f4"))
+    wetness = balance.run(forcing_of(site), np.where(corner, low, high).astype("f4"), balance.AS_MEASURED)
     assert wetness.min() >= 0 and wetness.max() <= 1 + 1e-6  # full stores give 1, to float32 rounding
 
 
@@ -71,6 +71,14 @@ def test_a_shift_hardly_bends_the_fit(site):
         fit_response(replace(site, theta=site.theta + 0.05 * later)).expected - fit_response(site).expected
     )
     assert abs(moved[later].mean() - moved[~later].mean()) < 0.005  # a tenth of the shift
+
+
+@pytest.mark.parametrize(("row", "driver"), [(0, "true_precip_mm"), (1, "pet_mm")])
+def test_sensitivity_foretells_a_soil_under_other_weather(site, row, driver):
+    weather = make_weather("continental", seed=1)
+    other = simulate("plot", replace(weather, **{driver: 0.8 * getattr(weather, driver)}), gaps=False).site
+    true, foretold = other.theta - site.theta, np.log(0.8) * fit_response(site).sensitivity[row]
+    assert np.corrcoef(true, foretold)[0, 1] > 0.5 and 0.5 < foretold.mean() / true.mean() < 2
 
 
 def test_temperature_helps_where_it_snows():

@@ -1,7 +1,8 @@
 """Finding the water balance's parameters: Levenberg-Marquardt, with one free offset a year.
 
 The offsets keep a shift in the soil from bending the fit. A cubic maps the balance's wetness to water
-content; it and the offsets are linear, so each step solves for them exactly.
+content; it and the offsets are linear, so each step solves for them exactly. A year that fits badly,
+as one with a sensor's jump in it does, counts for less.
 """
 
 import numpy as np
@@ -15,10 +16,17 @@ COUNT = len(balance.PARAMETERS)
 CUBIC = slice(COUNT, COUNT + 3)  # columns of the design; the readings come last
 
 # By judgement, on the search scale below; none has a unit.
-PRIOR = 0.004  # pull of each parameter towards its usual value, against the log of the mean square error
+PRIOR = 0.008  # pull of each parameter towards its usual value, against the log of the mean square error
 CONVERGED = 0.01  # a step that lowers the error by less than this share, or promises to, is the last
 MOST_STEPS = 14
 NUDGE = 0.02  # for slopes by finite differences
+LEAST_VARIANCE = 0.3  # added to each year's relative error variance, so that no year outweighs the rest
+
+# Deeper sensors have more soil above them and a thicker layer. Each slope is on the search scale, for a
+# unit of log(depth / 20 cm), and rounded from fits to 173 sensors at 5 to 100 cm.
+DEPTH_SLOPES = {"interception_mm": 0.5, "layer_mm": 0.3, "field_capacity": 0.25}
+USUAL_DEPTH_CM, UNKNOWN_DEPTH_CM, DEPTH_RANGE_CM = 20.0, 10.0, (5.0, 100.0)
+LESS = 0.8  # factor on rain or PET, for the response's sensitivity to them
 
 # Parameters are searched on a scale where 0 is the usual value and the limits lie at infinity.
 _LOW, _USUAL, _HIGH = np.log([parameter[:3] for parameter in balance.PARAMETERS.values()]).T[:, :, None]
@@ -27,8 +35,9 @@ _NUDGES = NUDGE * np.eye(COUNT, balance.LANES, 1)  # lane 0 is the point itself
 _STARTS = np.random.default_rng(0).uniform(-1.5, 1.5, (COUNT, balance.LANES)) * (np.arange(balance.LANES) > 0)
 _RIDGE = np.diag([*[0.0] * COUNT, 1e-6, 1e-3, 1e-3])
 _SEARCHED = np.diag([*[1.0] * COUNT, 0, 0, 0])
-_NO_GUESS = np.zeros(balance.LANES, np.float32)
-_GUESSES = np.array([0, -1, 1, *[0] * (balance.LANES - 3)], np.float32)
+_BY_DEPTH = np.array([DEPTH_SLOPES.get(name, 0.0) for name in balance.PARAMETERS])
+_SCENARIOS = balance.AS_MEASURED.copy()  # as measured, less rain, less PET, a dry guess and a wet one
+_SCENARIOS[:, 1:5] = [[0, 0, -1, 1], [LESS, 1, 1, 1], [1, LESS, 1, 1]]
 
 
 def parameters_at(points: Floats) -> Floats:
@@ -36,8 +45,8 @@ def parameters_at(points: Floats) -> Floats:
     return np.exp(_LOW + (_HIGH - _LOW) / (1 + _ODDS * np.exp(-points))).astype(np.float32)
 
 
-def _run(forcing: Floats, points: Floats, guess: Floats = _NO_GUESS) -> Floats:
-    return balance.run(forcing, parameters_at(points), guess, None)
+def _run(forcing: Floats, points: Floats, scenario: Floats = balance.AS_MEASURED) -> Floats:
+    return balance.run(forcing, parameters_at(points), scenario, None)
 
 
 def _solve(matrix: Floats, target: Floats) -> Floats:
@@ -46,10 +55,19 @@ def _solve(matrix: Floats, target: Floats) -> Floats:
 
 
 def wetness(forcing: Floats, point: Floats) -> tuple[Floats, Floats]:
-    """Each day's wetness, and by how many standard deviations the start and missing weather could move it."""
-    lanes = _run(forcing, np.repeat(point[:, None], balance.LANES, 1), _GUESSES)
-    usual = lanes[:, 0].copy()
-    return usual, np.abs(lanes[:, 2] - lanes[:, 1]) / (usual.std() + np.float32(1e-4))
+    """Each day's wetness as three rows (as measured, with LESS rain, with LESS PET), and its doubt.
+
+    The doubt is by how many standard deviations the start and missing weather could move the wetness.
+    """
+    lanes = _run(forcing, np.repeat(point[:, None], balance.LANES, 1), _SCENARIOS)[:, :5].T.copy()
+    return lanes[:3], np.abs(lanes[4] - lanes[3]) / (lanes[0].std() + np.float32(1e-4))
+
+
+def year_weights(errors: Floats, edges: Ints) -> Floats:
+    """A factor for each row of a least-squares problem, from the error variance of the row's year."""
+    days, squares = np.diff(edges), errors * errors + np.float32(1e-12)
+    precision = 1 / (np.add.reduceat(squares, edges[:-1]) / days / squares.mean() + LEAST_VARIANCE)
+    return np.sqrt(precision * len(errors) / (precision @ days)).astype(np.float32).repeat(days)
 
 
 @kernel
@@ -87,28 +105,33 @@ def _design(lanes: Floats, days: Ints, readings: Floats, edges: Ints, cubic: Flo
     return centre_years(table, edges)
 
 
-def calibrate(forcing: Floats, days: Ints, theta: Floats, edges: Ints) -> Floats:
+def calibrate(forcing: Floats, days: Ints, theta: Floats, edges: Ints, depth_cm: float) -> Floats:
     """The point of the search scale that best explains the readings `theta` on `days`."""
     readings = centre_years(theta[:, None].astype(np.float32), edges)[:, 0]
     readings /= readings.std() + np.float32(1e-9)
-    starts = centre_years(_run(forcing, _STARTS).take(days, axis=0), edges)
-    point = best = _STARTS[
-        :, np.argmax(readings @ starts / np.sqrt(np.einsum("ij,ij->j", starts, starts) + 1e-9))
-    ]
+    depth_cm = np.clip(depth_cm if np.isfinite(depth_cm) else UNKNOWN_DEPTH_CM, *DEPTH_RANGE_CM)
+    usual = _BY_DEPTH * np.log(depth_cm / USUAL_DEPTH_CM)
+    starts = centre_years(_run(forcing, usual[:, None] + _STARTS).take(days, axis=0), edges)
+    starts /= np.sqrt(np.einsum("ij,ij->j", starts, starts) + np.float32(1e-9))
+    likeness = readings @ starts
+    first = likeness.argmax()
+    weights = year_weights(readings - likeness[first] * starts[:, first], edges)[:, None]
+    point = best = usual + _STARTS[:, first]
     cubic, least, damping = np.array([0.9, 0.0, 0.0]), np.inf, 0.003
     for _ in range(MOST_STEPS):
         table = _design(_run(forcing, point[:, None] + _NUDGES), days, readings, edges, cubic)
+        table *= weights
         moments = (table.T @ table).astype(float) / len(days)
         normal, target = moments[:-1, :-1] + _RIDGE, moments[:-1, -1]
         fitted = _solve(normal[CUBIC, CUBIC], target[CUBIC])
         error = max(moments[-1, -1] - fitted @ target[CUBIC], 1e-6)
-        cost = np.log(error) + PRIOR * point @ point
+        cost = np.log(error) + PRIOR * (point - usual) @ (point - usual)
         if cost < least:
             if least - cost < CONVERGED:
                 return point
             best, least, cubic, damping = point, cost, fitted, damping / 3
             curvature, downhill = normal / error, target / error
-            downhill[:COUNT] -= PRIOR * point
+            downhill[:COUNT] -= PRIOR * (point - usual)
             reached = fitted @ downhill[CUBIC]
         else:
             damping = 8 * damping + 0.001

@@ -11,7 +11,14 @@ from soilresponse.physics.seasons import harmonics, usual_in_gaps, year_fraction
 from soilresponse.physics.stores import exponential_mean
 from soilresponse.reasons import Doubt, Reason
 from soilresponse.records import Bools, Floats, Ints, Site
-from soilresponse.response.calibration import calibrate, centre_years, parameters_at, wetness
+from soilresponse.response.calibration import (
+    LESS,
+    calibrate,
+    centre_years,
+    parameters_at,
+    wetness,
+    year_weights,
+)
 
 # The forcing, by judgement:
 ALL_RAIN_C, ALL_SNOW_C = 1.5, -2.5  # daily mean air temperatures; a mix falls between them
@@ -20,6 +27,8 @@ FROST_DAYS, FROZEN_C = 5.0, -4.0  # the topsoil is frozen once the air has avera
 WET_GUESS_MM = 5.0  # rain that a missing day may hide
 WET_GUESS_MEANS = 4.0  # or this many mean days' rain, if that is more
 PET_DOUBT = 0.4  # share by which a missing day's PET may differ from the month's usual
+# Dormancy, tuned on 40 US stations: PET is cut by a share that grows as the last weeks' air gets colder.
+GROWTH_DAYS, GROWING_C, DORMANT_C, DORMANT_CUT = 20.0, 15.0, 0.0, 0.5
 
 
 def forcing_of(site: Site) -> Floats:
@@ -52,6 +61,8 @@ def forcing_of(site: Site) -> Floats:
         rows[balance.SNOW_SHARE] = ((ALL_RAIN_C - air) / (ALL_RAIN_C - ALL_SNOW_C)).clip(0, 1)
         rows[balance.WARMTH] = np.maximum(air - MELT_C, 0)
         rows[balance.FROST] = (exponential_mean(air, FROST_DAYS) / FROZEN_C).clip(0, 1)
+        dormant = ((GROWING_C - exponential_mean(air, GROWTH_DAYS)) / (GROWING_C - DORMANT_C)).clip(0, 1)
+        rows[balance.PET : balance.PET_DOUBT + 1] *= 1 - DORMANT_CUT * dormant
     return rows
 
 
@@ -67,7 +78,10 @@ FIRST_DAYS = 90  # it skips these too, which remember weather from before the re
 KNOTS = (-1.2, -0.5, 0.0, 0.5, 1.2)  # of the read-out's curve, in standard deviations of wetness
 MEMORY_DAYS = (2.0, 6.0, 20.0)  # over which wetting is told from drying
 TERMS = 1 + len(KNOTS) + 10 + 3 * len(MEMORY_DAYS) + 3
-RIDGE = np.diag([1e-6, *[3e-4] * len(KNOTS), *[3e-3] * (TERMS - len(KNOTS) - 1)])
+RIDGE = np.diag(
+    [1e-6, *[3e-4] * len(KNOTS), *[3e-2] * (TERMS - len(KNOTS) - 1)]
+)  # tuned on the same stations
+MARGIN = 0.25  # standard deviations by which `expected` may pass the range of the readings
 LEAST_SPREAD = 0.35  # no day's error is trusted to be smaller than this share of the average
 
 
@@ -86,14 +100,15 @@ class Response:
     def budget(self, site: Site) -> dict[str, Floats]:
         """The daily stores and fluxes in mm of the site that was fitted, by the names in BUDGET."""
         table, lanes = np.empty((len(site.dates), len(balance.BUDGET))), balance.LANES
-        balance.run(forcing_of(site), self.parameters[:, None].repeat(lanes, 1), np.zeros(lanes, "f4"), table)
+        balance.run(forcing_of(site), self.parameters[:, None].repeat(lanes, 1), balance.AS_MEASURED, table)
         return dict(zip(balance.BUDGET, table.T, strict=True))
 
 
 @kernel
-def _terms(z: Floats, memories: Floats, start: Floats, forcing: Floats) -> Floats:
+def _terms(z: Floats, start: Floats, forcing: Floats) -> Floats:
     """What the read-out is linear in: a bent curve of wetness `z`, season, frost, wetting or drying."""
     terms = np.empty((len(z), TERMS), np.float32)
+    means = np.full(len(MEMORY_DAYS), z[0])  # exponential means of z
     for day, wet in enumerate(z):
         cos, sin, frost = (
             forcing[balance.COSINE, day],
@@ -110,8 +125,9 @@ def _terms(z: Floats, memories: Floats, start: Floats, forcing: Floats) -> Float
             column += 2
         row[column], row[column + 1] = cos * wet * wet / 2, sin * wet * wet / 2
         column += 2
-        for memory in range(len(MEMORY_DAYS)):
-            rise = wet - memories[memory, day]
+        for memory, span in enumerate(MEMORY_DAYS):
+            means[memory] += (wet - means[memory]) / span
+            rise = wet - means[memory]
             row[column], row[column + 1], row[column + 2] = rise, rise * wet, abs(rise)
             column += 3
         row[column] = start[day]
@@ -136,6 +152,11 @@ def _enough(usable: Bools) -> Ints:
             )
         )
     return days
+
+
+def _ridge(terms: Floats, readings: Floats) -> Floats:
+    count = len(readings)
+    return np.linalg.solve(terms.T @ terms / count + RIDGE, readings @ terms / count).astype(np.float32)
 
 
 def _spread(z: Floats, forcing: Floats, days: Ints, errors: Floats) -> Floats:
@@ -165,34 +186,30 @@ def fit_response(site: Site, steps: Ints = NO_STEPS, learn_from: Bools | None = 
         )
     years = max((days[-1] - days[0]) / YEAR, 4)
     days = days[:: max(round(len(days) / (SEARCH_READINGS * years)), 1)].copy()
-    point = calibrate(forcing, days, site.theta[days], _year_edges(days, steps))
-    wet, doubt = wetness(forcing, point)
+    point = calibrate(forcing, days, site.theta[days], _year_edges(days, steps), site.depth_cm)
+    (wet, *with_less), doubt = wetness(forcing, point)
 
     days = _enough(learning & (doubt < UNKNOWABLE))
     edges, usual, scale = _year_edges(days, steps), wet[days].mean(), wet[days].std() + np.float32(1e-4)
     # How wet the stores really were at the start is learnt from the first readings.
     start = np.where(day < YEAR, 5 * np.minimum(doubt, 2 * UNKNOWABLE), np.float32(0))
 
-    def terms_of(wet: Floats) -> Floats:
-        z = (wet - usual) / scale
-        return _terms(z, np.stack([exponential_mean(z, span) for span in MEMORY_DAYS]), start, forcing)
-
-    terms, z = terms_of(wet), (wet - usual) / scale
+    z = (wet - usual) / scale
+    terms = _terms(z, start, forcing)
     known = centre_years(terms.take(days, axis=0), edges)
     theta = site.theta[days]
     readings = centre_years(theta[:, None].astype(np.float32), edges)[:, 0]
-    weights = np.linalg.solve(known.T @ known / len(days) + RIDGE, readings @ known / len(days))
-    errors = readings - known @ weights.astype(np.float32)
+    plain = _ridge(known, readings)
+    trust = year_weights(readings - known @ plain, edges)
+    weights = _ridge(known * trust[:, None], readings * trust)
+    errors = readings - known @ weights
 
-    expected = (terms @ weights.astype(np.float32)).astype(float)
-    sensitivity = np.empty((2, len(day)))
-    for row, driver in zip(sensitivity, (balance.RAIN, balance.PET), strict=True):
-        less = forcing.copy()
-        less[driver] *= 0.8
-        row[:] = (terms_of(wetness(less, point)[0]) @ weights.astype(np.float32) - expected) / np.log(0.8)
+    expected = (terms @ weights).astype(float)
+    changed = np.array([_terms((other - usual) / scale, start, forcing) @ weights for other in with_less])
+    sensitivity = (changed - expected) / np.log(LESS)
     expected += np.mean(theta - expected[days])
     swing = theta.std()
-    margin = swing / 2  # the read-out is not trusted further than this beyond what it has seen
+    margin = MARGIN * swing
     return Response(
         expected=expected.clip(max(theta.min() - margin, 0), min(theta.max() + margin, 1)),
         scored=read & (doubt < UNKNOWABLE),
