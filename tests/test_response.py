@@ -100,18 +100,48 @@ def test_a_missing_variable_is_named(site, variable, word):
         fit_response(without(site, variable, slice(None)))
 
 
-def test_the_smoother_equals_dense_kriging():
+@pytest.mark.parametrize("sensors", [1, 3])
+def test_the_smoother_equals_dense_cokriging(sensors):
     rng, day = np.random.default_rng(0), np.arange(60)
-    loads, kept, variances = rng.uniform(0.5, 1.5, (60, 2)), np.array([0.7, 0.97]), np.array([1.0, 0.5])
-    errors = np.where(rng.random(60) < 0.6, rng.normal(size=60), np.nan)
-    apart, seen = np.abs(day[:, None] - day), np.isfinite(errors)
-    cover = sum(
-        np.outer(load, load) * v * k**apart for load, v, k in zip(loads.T, variances, kept, strict=True)
-    )
+    loads, kept = rng.uniform(0.5, 1.5, (60, sensors, 2)), np.array([0.7, 0.97])
+    errors = np.where(rng.random((60, sensors)) < 0.6, rng.normal(size=(60, sensors)), np.nan)
+    apart, seen = np.abs(day[:, None] - day), np.isfinite(errors).ravel()
+    prior, cover = np.zeros((2 * sensors, 2 * sensors)), 0
+    for part in range(2):
+        root = rng.normal(size=(sensors, sensors))
+        prior[part::2, part::2] = between = root @ root.T
+        cover += np.outer(loads[..., part], loads[..., part]) * np.kron(kept[part] ** apart, between)
     gain = cover[:, seen] @ np.linalg.inv(cover[np.ix_(seen, seen)] + 0.1 * np.eye(seen.sum()))
-    mean, variance = _smooth(errors, loads, np.tile(kept, (60, 1)), variances, 0.1)
-    assert np.allclose(mean[~seen], (gain @ errors[seen])[~seen])
+    answer = _smooth(errors, loads, np.tile(kept, (60, sensors)), prior, np.full(sensors, 0.1))
+    mean, variance = answer.reshape(2, -1)
+    assert np.allclose(mean[~seen], (gain @ errors.ravel()[seen])[~seen])
     assert np.allclose(variance[~seen], np.diag(cover - gain @ cover[seen])[~seen])
+
+
+def test_a_gap_draws_on_the_other_sensors_of_its_station_only(site):
+    rng, hidden = np.random.default_rng(0), np.arange(len(site.dates)) % 400 >= 300
+    shared = 0.2 * exponential_mean(rng.normal(size=len(hidden)), 30.0)  # what the weather record misses
+    truth, other = (site.theta + shared + rng.normal(0, 0.002, len(hidden)) for _ in range(2))
+    gappy = without(replace(site, theta=truth, station="farm"), "theta", hidden)
+    witness = replace(site, name="witness", theta=other, station="farm").cut(slice(200, None))
+
+    def filled(*others):
+        return sr.fill(to_records([gappy, *others]), check=False).sites["plot"][1]
+
+    alone, together = filled(), filled(witness, replace(witness.cut(slice(30)), name="new"))
+    assert np.std((together.theta - truth)[hidden]) < 0.7 * np.std((alone.theta - truth)[hidden])
+    assert np.mean(together.high - together.low) < 0.8 * np.mean(alone.high - alone.low)
+    assert np.mean(((together.low <= truth) & (truth <= together.high))[hidden]) > 0.85
+    assert np.allclose(filled(replace(witness, station="elsewhere")).theta, alone.theta)
+
+
+def test_many_sensors_are_filled_in_the_order_given(site):
+    response, hidden = fit_response(site), np.arange(len(site.dates)) % 100 == 0
+    sites = [replace(site, name=str(n), depth_cm=80.0 - n, theta=site.theta + n / 100) for n in range(8)]
+    gappy = replace(response, scored=response.scored & ~hidden)
+    fits = [(without(one, "theta", hidden), gappy) for one in sites]
+    for one, filled in zip(sites, fill.fill_station(fits), strict=True):
+        assert np.median((filled.theta - one.theta)[hidden]) == pytest.approx(0, abs=0.004)
 
 
 def test_a_gap_joins_its_neighbours_and_the_band_holds(site):

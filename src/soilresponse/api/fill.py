@@ -11,12 +11,14 @@ import pandas as pd
 
 from soilresponse.api.inputs import Data, read
 from soilresponse.api.result import Days, long_table, named, require_water_content, with_plain_text
+from soilresponse.compiled import side_by_side
 from soilresponse.errors import SiteDeclined
-from soilresponse.inspection.station import Inspection, inspect
+from soilresponse.inspection.flags import clean
+from soilresponse.inspection.station import Inspection
 from soilresponse.io.output import Run, write_table
 from soilresponse.reasons import sentences
-from soilresponse.records import Site, percent_unit, to_sites
-from soilresponse.response.fill import SOURCES, Filled, fill_site
+from soilresponse.records import Site, Station, percent_unit, to_sites, to_stations
+from soilresponse.response.fill import SOURCES, Filled, fill_station, require_span
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -83,18 +85,27 @@ class Filling:
 def fill(data: Data, *, check: bool = True) -> Filling:
     """Water content with a 90 % band for gaps and for days ahead that have only weather.
 
-    With `check`, flagged readings count as gaps.
+    A gap draws on the station's other sensors. With `check`, flagged readings count as gaps.
     """
     records = read(data)
     require_water_content(records)
+    sites = to_sites(records)
+    stations = side_by_side(lambda station: _fill(station, check), to_stations(sites))
+    found = {site.name: (site, filled) for station in stations for site, filled in station}
+    return Filling({site.name: found[site.name] for site in sites}, Run.on(records, "fill", {"check": check}))
 
-    def one(inspection: Inspection) -> tuple[Site, Filled]:
-        site = inspection.site
+
+def _fill(station: Station, check: bool) -> list[tuple[Site, Filled]]:
+    """A sensor that the model declines keeps its readings, and is no witness for the others."""
+    fits, kept = [], []
+    for site in map(clean, station.sites) if check else station.sites:
         try:
-            return site, fill_site(site, inspection.response())
+            response = Inspection(site).response()
+            require_span(site)
+            fits.append((site, response))
         except SiteDeclined as declined:
             measured = np.zeros(len(site.dates), np.int8)
-            return site, Filled(site.theta, site.theta, site.theta, measured, reasons=declined.reasons)
-
-    sites = {site.name: (site, filled) for site, filled in inspect(to_sites(records), one, check=check)}
-    return Filling(sites, Run.on(records, "fill", {"check": check}))
+            kept.append(
+                (site, Filled(site.theta, site.theta, site.theta, measured, reasons=declined.reasons))
+            )
+    return kept + [(site, filled) for (site, _), filled in zip(fits, fill_station(fits), strict=True)]

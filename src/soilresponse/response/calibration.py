@@ -37,7 +37,7 @@ _RIDGE = np.diag([*[0.0] * COUNT, 1e-6, 1e-3, 1e-3])
 _SEARCHED = np.diag([*[1.0] * COUNT, 0, 0, 0])
 _BY_DEPTH = np.array([DEPTH_SLOPES.get(name, 0.0) for name in balance.PARAMETERS])
 _SCENARIOS = balance.AS_MEASURED.copy()  # as measured, less rain, less PET, a dry guess and a wet one
-_SCENARIOS[:, 1:5] = [[0, 0, -1, 1], [LESS, 1, 1, 1], [1, LESS, 1, 1]]
+_SCENARIOS[:, 1:5] = np.array([[0, 0, -1, 1], [LESS, 1, 1, 1], [1, LESS, 1, 1]])
 
 
 def parameters_at(points: Floats) -> Floats:

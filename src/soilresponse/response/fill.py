@@ -1,10 +1,14 @@
 """Water content in gaps and on days ahead: the model's, joined to the nearest readings.
 
 The model's error is taken as a sum of parts that decay over days, months and years. A Kalman smoother
-carries each part into a gap from both sides, and says how much is left unknown.
+carries each part into a gap from both sides, and says how much is left unknown. At a station, each part
+is correlated between the sensors, so one that still reads tells of the error of one that does not. This
+is cokriging with a linear model of coregionalisation.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 from scipy.optimize import nnls
@@ -25,6 +29,13 @@ Z90 = 1.645
 UNSEEN = 0.35  # errors on unseen days exceed the fitted ones by this share, divided by the years of readings
 LEAST_DAYS = 180  # from the first reading to the last
 SOURCES = ("measured", "gap", "before", "ahead")  # of a value; before and ahead of all readings
+# By judgement, checked on 40 US stations. The gain is each sensor's own.
+CHANGE_DAYS = (4, 45, 365)  # a part's correlation between sensors is that of the errors' changes over this
+TRUSTED = 0.9  # share of that correlation which is used, so that no sensor stands in wholly for another
+DOUBTED_CHANGES = 4  # the correlation is halved if it rests on this many independent changes
+MOST_SENSORS = 6  # smoothed together, since the time grows with the cube of their number
+
+Fit = tuple[Site, Response]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,54 +51,70 @@ class Filled:
 
 
 @kernel
-def _smooth(errors: Floats, loads: Floats, kept: Floats, variances: Floats, noise: float) -> Floats:
-    """Mean and variance of each day's error given all others, as two rows (Durbin and Koopman 2012, 4.4).
+def _smooth(errors: Floats, loads: Floats, kept: Floats, prior: Floats, noise: Floats) -> Floats:
+    """Mean and variance of each missing error given all others, on (2, day, sensor).
 
-    A day's error is `loads` times the parts, and the share `kept` of each part survives the night before.
+    An error is `loads`, on (day, sensor, part), times its sensor's parts. The state lists the parts
+    sensor by sensor, and has the covariance `prior`. The share `kept`, on (day, state), survives the
+    night before. A day's readings are taken one at a time (Durbin and Koopman 2012, 4.4 and 6.4).
     """
-    days, parts = loads.shape
-    state, covariance = np.zeros(parts), np.diag(variances)
-    gains, answer = np.zeros((days, parts)), np.zeros((2, days))
+    days, sensors, parts = loads.shape
+    size = sensors * parts
+    state, covariance = np.zeros(size), prior.copy()
+    gains, answer, fresh = np.zeros((days, sensors, size)), np.zeros((2, days, sensors)), np.empty(size)
     for day in range(days):
-        for i in range(parts):
+        for i in range(size):
             state[i] *= kept[day, i]
-            for j in range(parts):
+            fresh[i] = np.sqrt(1 - kept[day, i] ** 2)
+        for i in range(size):
+            for j in range(size):
                 covariance[i, j] *= kept[day, i] * kept[day, j]
-            covariance[i, i] += variances[i] * (1 - kept[day, i] ** 2)
-        for i in range(parts):
-            for j in range(parts):
-                gains[day, i] += covariance[i, j] * loads[day, j]
-            answer[0, day] += loads[day, i] * state[i]
-            answer[1, day] += loads[day, i] * gains[day, i]
-        if not np.isnan(errors[day]):
-            for i in range(parts):
-                share = gains[day, i] / (answer[1, day] + noise)
-                state[i] += share * (errors[day] - answer[0, day])
-                for j in range(parts):
-                    covariance[i, j] -= share * gains[day, j]
+                covariance[i, j] += prior[i, j] * fresh[i] * fresh[j]
+        for sensor in range(sensors):
+            gain, load, first = gains[day, sensor], loads[day, sensor], sensor * parts
+            mean = variance = 0.0
+            for part in range(parts):
+                for j in range(size):
+                    gain[j] += load[part] * covariance[first + part, j]
+            for part in range(parts):
+                mean += load[part] * state[first + part]
+                variance += load[part] * gain[first + part]
+            answer[0, day, sensor], answer[1, day, sensor] = mean, variance
+            if not np.isnan(errors[day, sensor]):
+                for i in range(size):
+                    share = gain[i] / (variance + noise[sensor])
+                    state[i] += share * (errors[day, sensor] - mean)
+                    for j in range(size):
+                        covariance[i, j] -= share * gain[j]
 
-    score, precision, shared = np.zeros(parts), np.zeros((parts, parts)), np.zeros(parts)
+    score, precision, shared = np.zeros(size), np.zeros((size, size)), np.zeros(size)
     for day in range(days - 1, -1, -1):
-        gain, load, moved, narrowed = gains[day], loads[day], 0.0, 0.0
-        for i in range(parts):
-            shared[i] = 0.0
-            for j in range(parts):
-                shared[i] += precision[i, j] * gain[j]
-            moved += gain[i] * score[i]
-            narrowed += gain[i] * shared[i]
-        if np.isnan(errors[day]):
-            answer[0, day] += moved
-            answer[1, day] -= narrowed
-        else:
-            total = answer[1, day] + noise
-            for i in range(parts):
-                score[i] += load[i] * (errors[day] - answer[0, day] - moved) / total
-                for j in range(parts):
-                    both = load[i] * load[j] * (1 + narrowed / total)
-                    precision[i, j] += (both - load[i] * shared[j] - shared[i] * load[j]) / total
-        for i in range(parts):
+        for sensor in range(sensors - 1, -1, -1):
+            gain, load, first = gains[day, sensor], loads[day, sensor], sensor * parts
+            moved = narrowed = 0.0
+            for i in range(size):
+                total = 0.0
+                for j in range(size):
+                    total += precision[i, j] * gain[j]
+                shared[i] = total
+                moved += gain[i] * score[i]
+                narrowed += gain[i] * total
+            if np.isnan(errors[day, sensor]):
+                answer[0, day, sensor] += moved
+                answer[1, day, sensor] -= narrowed
+                continue
+            total = answer[1, day, sensor] + noise[sensor]
+            for part in range(parts):
+                i, share = first + part, load[part] / total
+                score[i] += share * (errors[day, sensor] - answer[0, day, sensor] - moved)
+                for j in range(size):
+                    precision[i, j] -= share * shared[j]
+                    precision[j, i] -= share * shared[j]
+                for other in range(parts):
+                    precision[i, first + other] += share * load[other] * (1 + narrowed / total)
+        for i in range(size):
             score[i] *= kept[day, i]
-            for j in range(parts):
+            for j in range(size):
                 precision[i, j] *= kept[day, i] * kept[day, j]
     return answer
 
@@ -105,29 +132,50 @@ def _error_parts(errors: Floats) -> tuple[Floats, float]:
     return np.array([weather, plants, level, GAIN_SHARE * level]), max(noise, 0.002 * total)
 
 
-def _carried_error(site: Site, response: Response) -> tuple[Floats, Floats]:
-    """What to add to the expected water content on each day, and the variance that remains."""
-    errors = np.where(response.scored, site.theta - response.expected, np.nan)
-    variances, noise = _error_parts(errors)
-    seen, years = response.expected[response.scored], np.ptp(np.flatnonzero(response.scored)) / YEAR_DAYS
-    variances[2] += seen.var() * OTHER_YEARS / max(years, 1)
-    wetness = (response.expected - seen.mean()) / (seen.std() + 1e-6)
-    loads = np.column_stack([response.spread, response.spread, np.ones(len(errors)), wetness])
-    kept = np.tile(np.exp(-1 / MEMORY_DAYS), (len(errors), 1))
-    kept[np.isin(site.dates, np.array(site.replaced, "datetime64[D]")), 2:] = (
-        0  # a new sensor has a new level
-    )
-    correction, variance = _smooth(errors, loads, kept, variances, noise)
-    return correction, variance.clip(0) + noise
+def _correlation(errors: Floats, lag: int) -> Floats:
+    """Between the columns' changes over `lag` days: shrunk where they are few, and positive definite."""
+    changes, matrix = (errors[lag:] - errors[:-lag]).T, np.eye(errors.shape[1])
+    for i, j in combinations(range(len(matrix)), 2):
+        both = np.isfinite(changes[i] + changes[j])
+        one, other = changes[i, both], changes[j, both]
+        support = len(one) / (len(one) + DOUBTED_CHANGES * lag)
+        matrix[i, j] = matrix[j, i] = support * (one @ other) / np.sqrt((one @ one) * (other @ other) + 1e-30)
+    # Each pair has days of its own, so the correlations can contradict each other.
+    values, vectors = np.linalg.eigh(matrix)
+    matrix = (vectors * values.clip(0)) @ vectors.T
+    return matrix / np.sqrt(np.outer(matrix.diagonal(), matrix.diagonal()))
 
 
-def fill_site(site: Site, response: Response) -> Filled:
-    """The readings where there are any, and the model's water content on every other day with weather.
+def _carried_errors(fits: Sequence[Fit]) -> list[tuple[Floats, Floats]]:
+    """For each sensor, what to add to the expected water content each day, and the variance that remains."""
+    dates = np.arange(min(site.dates[0] for site, _ in fits), max(site.dates[-1] for site, _ in fits) + 1)
+    own_days = [np.searchsorted(dates, site.dates) for site, _ in fits]
+    sensors, parts = len(fits), len(MEMORY_DAYS)
+    errors, loads = np.full((len(dates), sensors), np.nan), np.zeros((len(dates), sensors, parts))
+    kept = np.tile(np.exp(-1 / MEMORY_DAYS), (len(dates), sensors, 1))
+    variances, noise = np.empty((sensors, parts)), np.empty(sensors)
+    for sensor, ((site, response), days) in enumerate(zip(fits, own_days, strict=True)):
+        errors[days, sensor] = own = np.where(response.scored, site.theta - response.expected, np.nan)
+        variances[sensor], noise[sensor] = _error_parts(own)
+        seen, years = response.expected[response.scored], np.ptp(np.flatnonzero(response.scored)) / YEAR_DAYS
+        variances[sensor, 2] += seen.var() * OTHER_YEARS / max(years, 1)
+        wetness = (response.expected - seen.mean()) / (seen.std() + 1e-6)
+        loads[days, sensor] = np.column_stack([response.spread, response.spread, np.ones(len(own)), wetness])
+        replaced = np.isin(dates, np.array(site.replaced, "datetime64[D]"))
+        kept[replaced, sensor, 2:] = 0  # a new sensor has a new level and gain
 
-    A gap draws on readings on both sides of it, so later readings can change it.
-    """
-    read, day = np.isfinite(site.theta), np.arange(len(site.dates))
-    first, last = day[read][[0, -1]]
+    prior = np.diag(variances.ravel())
+    for part, lag in enumerate(CHANGE_DAYS):
+        correlation = TRUSTED * _correlation(errors, lag)
+        np.fill_diagonal(correlation, 1)
+        prior[part::parts, part::parts] = correlation * np.sqrt(np.outer(*[variances[:, part]] * 2))
+    correction, variance = _smooth(errors, loads, kept.reshape(len(dates), -1), prior, noise)
+    return [(correction[days, n], variance[days, n].clip(0) + noise[n]) for n, days in enumerate(own_days)]
+
+
+def require_span(site: Site) -> None:
+    """Raise SiteDeclined if the readings span too short a time to fill from."""
+    first, last = np.flatnonzero(np.isfinite(site.theta))[[0, -1]]
     if last - first < LEAST_DAYS:
         raise SiteDeclined(
             Reason(
@@ -137,7 +185,35 @@ def fill_site(site: Site, response: Response) -> Filled:
                 needed=LEAST_DAYS,
             )
         )
-    correction, variance = _carried_error(site, response)
+
+
+def fill_site(site: Site, response: Response) -> Filled:
+    """The readings where there are any, and the model's water content on every other day with weather.
+
+    A gap draws on readings on both sides of it, so later readings can change it.
+    """
+    return fill_station([(site, response)])[0]
+
+
+def fill_station(fits: Sequence[Fit]) -> list[Filled]:
+    """As `fill_site` for each of a station's sensors, drawing also on the others' readings.
+
+    More than MOST_SENSORS are split into groups of neighbouring depths.
+    """
+    for site, _ in fits:
+        require_span(site)
+    order = sorted(fits, key=lambda fit: (np.nan_to_num(fit[0].depth_cm), fit[0].name))
+    count, filled = -(-len(fits) // MOST_SENSORS), {}
+    for number in range(count):
+        group = order[number * len(fits) // count : (number + 1) * len(fits) // count]
+        for (site, response), carried in zip(group, _carried_errors(group), strict=True):
+            filled[site] = _filled(site, response, *carried)
+    return [filled[site] for site, _ in fits]
+
+
+def _filled(site: Site, response: Response, correction: Floats, variance: Floats) -> Filled:
+    read, day = np.isfinite(site.theta), np.arange(len(site.dates))
+    first, last = day[read][[0, -1]]
     # In a season that the readings never covered, the model may be off by as much as they vary.
     fortnight = (day % YEAR_DAYS // 14.05).astype(int)
     unseen_season = np.bincount(fortnight, response.scored)[fortnight] == 0
