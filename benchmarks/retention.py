@@ -54,8 +54,8 @@ def beside_pedon(result):
 def shifts(state, baseline, count=200):
     spans = parse_span(baseline, "baseline"), parse_span(2023, "later")
     soils = random_network(count, state=state, suction="tensiometer", seed=1)
-    found = pd.DataFrame([vars(curve_shift(Pairs.of(clean(soil.site)), *spans)) for soil in soils])
-    clear = (found["low"] > 0) | (found["high"] < 0)
+    curves = [curve_shift(Pairs.of(clean(soil.site)), *spans) for soil in soils]
+    found, clear = pd.DataFrame(map(vars, curves)), np.array([curve.moved for curve in curves])
     right = found["shift"] * [soil.drift for soil in soils] > 0
     return {
         "soils": state,

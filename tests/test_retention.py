@@ -117,6 +117,55 @@ def test_interval_allows_for_years_that_differ():
     assert alarms <= 6
 
 
+def test_a_shift_at_the_dry_end_is_not_drowned_by_wet_days():
+    phase = np.arange(len(DATES)) * 2 * np.pi / 47
+    suction = 90 ** ((0.5 + 0.5 * np.sin(phase)) ** 4)  # under 3 kPa on most days
+    noise = np.random.default_rng(0).normal(0, 0.002, len(DATES))
+    theta = LOAM.theta(suction) - 0.06 * (LATE & (suction >= 10)) + noise
+    shift = curve_shift(Pairs.of(Site.of("", DATES, theta=theta, suction_kpa=suction)), BEFORE, AFTER)
+    assert [part.from_kpa for part in shift.ranges] == [0, 3, 10, 30]
+    assert [part.shift for part in shift.ranges] == approx([0, 0, 6, 6], abs=0.3)
+    assert [part.moved for part in shift.ranges] == [False, False, True, True]
+    assert shift.shift == approx(3, abs=0.2) and "curve moved: the soil holds less" in shift.sentence()
+
+
+def test_ranges_that_shift_in_opposite_ways_are_a_moved_curve():
+    site = soil()
+    tilt = np.select([site.suction_kpa < 3, site.suction_kpa >= 30], [0.03, -0.035])
+    tilt = tilt + np.random.default_rng(0).normal(0, 0.02, len(DATES))
+    shift = curve_shift(Pairs.of(replace(site, theta=site.theta + tilt * LATE)), BEFORE, AFTER)
+    assert shift.moved and "moved in part: at 30 to 100 kPa the soil holds less" in shift.sentence()
+
+
+@pytest.mark.parametrize(("days", "most_kpa", "given"), [(150, 8, False), (150, 80, True), (365, 8, True)])
+def test_a_part_year_has_a_shift_only_if_it_dried(days, most_kpa, given):
+    last, usual, other = np.datetime64("2020-01-01") <= DATES, soil(), soil(most_kpa=most_kpa)
+    mixed = {
+        key: np.where(last, getattr(other, key), getattr(usual, key)) for key in ("theta", "suction_kpa")
+    }
+    shift = describe(replace(usual, **mixed).cut(slice(last.argmax() + days))).of_kind("period")[-1].shift
+    assert np.isfinite(shift.shift) == bool(shift.ranges) == given
+    assert ("never dried" in shift.sentence()) != given
+
+
+def test_a_year_read_within_one_block_of_days_keeps_a_narrow_interval():
+    site = soil()
+    few = (np.datetime64("2020-01-01") <= DATES) & (DATES.astype(int) // 60 != DATES[-70].astype(int) // 60)
+    shift = curve_shift(Pairs.of(replace(site, theta=np.where(few, np.nan, site.theta))), BEFORE, AFTER)
+    assert shift.high - shift.low < 1
+
+
+def test_a_site_is_judged_by_the_halves_of_its_record():
+    sites = [soil("moved", offset=-0.03 * (np.datetime64("2018-01-01") <= DATES)), soil("same")]
+    result = sr.retention_curves(to_records([*sites, soil("young").cut(slice(300))]), check=False)
+    assert list(result.summary["moved"]) == ["yes", "not clearly", ""]
+    assert result.summary["finding"][0].startswith(
+        "In 2018–2020 against 2015–2017, the retention curve moved"
+    )
+    rows = result.tables()["shifts.csv"].query("site == 'moved' and kind == 'site'")
+    assert list(rows["shift"]) == approx([3] * 4, abs=0.15)
+
+
 @pytest.mark.parametrize(
     ("shift", "bias", "words"),
     [

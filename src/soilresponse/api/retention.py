@@ -19,9 +19,10 @@ from soilresponse.reasons import sentences
 from soilresponse.records import Floats, Site, to_sites
 from soilresponse.report import retention as drawing
 from soilresponse.report.figures import to_plotly
-from soilresponse.retention.describe import Curve, Retention, describe
+from soilresponse.retention.describe import BASELINE, Curve, Retention, describe
 from soilresponse.retention.envelope import linear_model
 from soilresponse.retention.measures import PF_RANGE
+from soilresponse.retention.shift import MOVED, CurveShift
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -33,17 +34,25 @@ MODELS = {
     "mean water content": ["mean_theta"],
     "mean water content and clay": ["mean_theta", "clay_pct"],
 }
+SHIFT_COLUMNS = [
+    *("site", "kind", "baseline", "period", "suction", "from_kpa", "to_kpa", "baseline_days", "days"),
+    *("shift", "shift_low", "shift_high", "moved"),
+]
 FEWEST_AUV_SITES = 4  # with fewer, not even the smallest model can be scored
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class RetentionResult(Result):
-    """`summary` has a row for each site (those with curves first), `curves` for each fit."""
+    """`summary` has a row for each site (those with curves first), `curves` for each fit.
+
+    `shifts` has one for each range of suction: of the site's finding, and of each period from the baseline.
+    """
 
     sites: tuple[Retention, ...]
     summary: pd.DataFrame
     curves: pd.DataFrame
     models: pd.DataFrame
+    shifts: pd.DataFrame
 
     def tables(self) -> dict[str, pd.DataFrame]:
         means = [
@@ -55,12 +64,15 @@ class RetentionResult(Result):
         return {
             "summary.csv": self.summary,
             "curves.csv": self.curves,
+            "shifts.csv": self.shifts,
             "means.csv": pd.DataFrame(means, columns=["site", "theta", "suction_kpa"]),
             "auv_models.csv": self.models,
         }
 
     def html(self) -> str:
-        return drawing.page(self.sites, self.summary, self.curves, self.models, self.run.options["pf_range"])
+        return drawing.page(
+            self.sites, self.summary, self.curves, self.shifts, self.models, self.run.options["pf_range"]
+        )
 
     def plot(self, site: str | None = None, *, by: str = "period") -> "go.Figure":
         """A site's curves (the first site's unless named) by `period`, `season` or `branch`."""
@@ -122,7 +134,19 @@ def retention_curves(
     models = pd.DataFrame([_model_row(name, columns, summary) for name, columns in MODELS.items()])
     options = {"periods": list(spans), "pf_range": pf_range, "auv": auv, "check": check}
     run = Run.on(records, "retention", options, seed)
-    return RetentionResult(run, found, summary, curves, models)
+    return RetentionResult(run, found, summary, curves, models, _shifts(found))
+
+
+def _shifts(found: Sequence[Retention]) -> pd.DataFrame:
+    rows = []
+    for retention in found:
+        change, periods = retention.change, retention.of_kind("period")
+        baseline = next((curve.name for curve in periods if curve.shift is BASELINE), "")
+        compared = [("site", change.earlier, change.later, change.shift)] if change else []
+        compared += [("period", baseline, curve.name, curve.shift) for curve in periods]
+        for *names, shift in compared:
+            rows += [(retention.site.name, *names, r.name, *r, MOVED[r.moved]) for r in shift.ranges]
+    return pd.DataFrame(rows, columns=SHIFT_COLUMNS)
 
 
 def _interval(name: str, values: Sequence[float]) -> dict[str, float]:
@@ -143,10 +167,15 @@ def _measures(curve: Curve) -> dict[str, Any]:
     }
 
 
+def _moved(shift: CurveShift) -> str:
+    return MOVED[shift.moved] if shift.ranges else ""
+
+
 def _curve_row(curve: Curve) -> dict[str, Any]:
     shift = _interval("shift", (curve.shift.shift, curve.shift.low, curve.shift.high))
     names = {"kind": curve.kind, "curve": curve.name}
-    return names | _measures(curve) | shift | {"no_shift": sentences(curve.shift.obstacle)}
+    answer = {"moved": _moved(curve.shift), "no_shift": sentences(curve.shift.obstacle)}
+    return names | _measures(curve) | shift | answer
 
 
 def _site_row(retention: Retention) -> dict[str, Any]:
@@ -155,6 +184,10 @@ def _site_row(retention: Retention) -> dict[str, Any]:
         return row
     row |= _measures(retention.curves[0]) | _interval("hysteresis", retention.hysteresis)
     row |= _interval("seasonal", retention.seasonal) | {"yearly_spread": retention.spread}
+    row |= {
+        "moved": _moved(retention.change.shift) if retention.change else "",
+        "finding": retention.finding(),
+    }
     row |= {"mean_theta": np.nanmean(retention.site.theta), "clay_pct": retention.site.clay_pct}
     row |= dict.fromkeys(["envelope_width", *ENVELOPE], np.nan)
     if lines := retention.envelope:

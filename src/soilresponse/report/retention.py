@@ -12,11 +12,13 @@ from soilresponse.report import figures as fig
 from soilresponse.report.page import Block, Chart, Columns, Facts, Heading, Note, Row, Sites, Table, render
 from soilresponse.retention.describe import Retention
 from soilresponse.retention.measures import Estimate, Pairs
+from soilresponse.retention.shift import MOVED
 
 THETA = "Water content (vol %)"
 SUMMARY_COLUMNS: Columns = {
     "site": "Site",
     "days": "Days",
+    "moved": "Curve moved",
     "integral_mean": ("Integral mean (vol %)", ".1f"),
     "field_capacity": ("Field capacity (vol %)", ".1f"),
     "available_water": ("Available water (vol %)", ".1f"),
@@ -34,10 +36,20 @@ CURVE_COLUMNS: Columns = {
     "alpha_per_kpa": ("α (1/kPa)", ".3g"),
     "n": "n",
     "rmse": "RMSE (vol %)",
-    "shift": "Shift (vol %)",
+    "shift": "Mean shift (vol %)",
     "shift_low": "95 % from",
     "shift_high": "to",
+    "moved": "Moved",
     "no_shift": "Why no shift",
+}
+SHIFT_COLUMNS: Columns = {
+    "suction": "Suction",
+    "baseline_days": "Earlier days",
+    "days": "Later days",
+    "shift": ("Shift (vol %)", ".1f"),
+    "shift_low": ("95 % from", ".1f"),
+    "shift_high": ("to", ".1f"),
+    "moved": "Moved",
 }
 MODEL_COLUMNS = {
     "model": "Autoencoder value from",
@@ -126,11 +138,26 @@ def _with_interval(estimate: Estimate) -> str:
     return f"{estimate.value:z.1f}{interval}"
 
 
-def _panel(retention: Retention, fits: pd.DataFrame | None, pf_range: tuple[float, float]) -> Iterator[Block]:
+def _panel(
+    retention: Retention, fits: pd.DataFrame | None, shifts: pd.DataFrame, pf_range: tuple[float, float]
+) -> Iterator[Block]:
     if retention.reasons:
         yield Note(sentences(retention.reasons), "warn")
     if fits is None:
         return
+    yield Note(retention.finding(), "plain")
+    if (change := retention.change) and change.shift.ranges:
+        caption = (
+            f"{change.later} against {change.earlier}, from readings at equal suction. A shift is positive "
+            "when the soil holds less water, so that its curve in the figure has moved left. The intervals "
+            "hold for all ranges at once, so the mean of the ranges can be clear when no single one is."
+        )
+        whole = change.shift
+        mean = {"suction": "Mean of the ranges", "moved": MOVED[whole.low > 0 or whole.high < 0]}
+        rows = shifts[shifts["kind"] == "site"]
+        days = rows[["baseline_days", "days"]].sum().to_dict()
+        last = {**mean, **days, "shift": whole.shift, "shift_low": whole.low, "shift_high": whole.high}
+        yield Table(pd.concat([rows, pd.DataFrame([last])]), SHIFT_COLUMNS, caption=caption)
     gaps = {"Drying minus wetting": retention.hysteresis, "Winter minus summer": retention.seasonal}
     yield Facts({f"{name} (vol %)": _with_interval(gap) for name, gap in gaps.items()})
     yield Row([Chart(curves_figure(retention, kind), f"By {kind}") for kind in ("period", "season")])
@@ -142,8 +169,8 @@ def _panel(retention: Retention, fits: pd.DataFrame | None, pf_range: tuple[floa
     )
     yield Chart(integral_mean_figure(retention), "Integral mean water content", caption)
     caption = (
-        "Van Genuchten fits hold over the measured suctions only. The shift is from the first full period, "
-        "with its 95 % interval, and positive when the soil holds less water at the same suction."
+        "Van Genuchten fits hold over the measured suctions only. The shift from the first full period is "
+        "the mean over the ranges of suction. The curve has moved if that mean has, or one range alone."
     )
     yield Table(fits, CURVE_COLUMNS, caption=caption)
 
@@ -152,6 +179,7 @@ def page(
     retentions: Sequence[Retention],
     summary: pd.DataFrame,
     curves: pd.DataFrame,
+    shifts: pd.DataFrame,
     models: pd.DataFrame,
     pf_range: tuple[float, float],
 ) -> str:
@@ -163,7 +191,10 @@ def page(
         Heading("Sites"),
         Table(_in_percent(summary), SUMMARY_COLUMNS, caption=caption),
         Heading("Curves"),
-        Sites(names, lambda i: _panel(retentions[i], fits.get(names[i]), pf_range)),
+        Sites(
+            names,
+            lambda i: _panel(retentions[i], fits.get(names[i]), shifts[shifts["site"] == names[i]], pf_range),
+        ),
     ]
     if summary["auv"].notna().any():
         advice = (

@@ -23,11 +23,9 @@ from soilresponse.retention.measures import (
     integral_mean,
     reaches,
 )
-from soilresponse.retention.shift import CurveShift, curve_shift, curve_spread
+from soilresponse.retention.shift import CurveShift, curve_shift, curve_spread, is_wet_part_year
 
-FULL_PERIOD_DAYS = (
-    180  # judgement: the first period with this many is the one that the others are compared with
-)
+FULL_PERIOD_DAYS = 180  # judgement: the others are compared with the first period that has this many
 NO_SHIFT = CurveShift()
 BASELINE = CurveShift(obstacle=(Reason(Remark.OTHER, "the baseline"),))
 
@@ -60,6 +58,15 @@ class Curve:
         return self.theta_at(WILTING_POINT_KPA)
 
 
+@dataclass(frozen=True)
+class Change:
+    """A site's one answer: the later half of its comparable periods against the earlier half, by name."""
+
+    earlier: str
+    later: str
+    shift: CurveShift
+
+
 @dataclass(frozen=True, eq=False)
 class Retention:
     """One site's curves, the one of all days first. `reasons` say why some or all days are left out."""
@@ -71,9 +78,17 @@ class Retention:
     spread: float = np.nan
     envelope: Envelope | None = None
     reasons: tuple[Reason, ...] = ()
+    change: Change | None = None
 
     def of_kind(self, kind: str) -> list[Curve]:
         return [curve for curve in self.curves if curve.kind == kind]
+
+    def finding(self) -> str:
+        """One sentence on whether the curve moved."""
+        if not self.change:
+            return "No two periods can be compared, so it is not known whether the retention curve moved."
+        text = self.change.shift.sentence()
+        return f"In {self.change.later} against {self.change.earlier}, {text[0].lower()}{text[1:]}"
 
 
 def describe(
@@ -97,7 +112,7 @@ def describe(
     full = [
         spans[name]
         for name, own in by_period.items()
-        if FULL_PERIOD_DAYS <= len(own) == len(own.of_one_sensor())
+        if FULL_PERIOD_DAYS <= len(own) == len(own.of_one_sensor()) and not is_wet_part_year(own, pairs)
     ]
     for name, own in by_period.items():
         curves.append(_curve("period", name, own, pf_range, _shift(pairs, full, spans[name])))
@@ -118,12 +133,27 @@ def describe(
         spread=curve_spread(site),
         envelope=envelope(steady),
         reasons=(kept,) if len(steady) < len(pairs) else (),
+        change=_change(pairs, curves),
     )
+
+
+def _change(pairs: Pairs, curves: list[Curve]) -> Change | None:
+    """The halves are fixed by the dates alone: a search for the best split would find one by chance."""
+    usable = [curve for curve in curves if curve.shift.ranges or curve.shift is BASELINE]
+    usable.sort(key=lambda curve: curve.pairs.dates[0])
+    if not (half := len(usable) // 2):
+        return None
+    halves = usable[:half], usable[-half:]
+    early, late = (np.concatenate([curve.pairs.dates for curve in own]) for own in halves)
+    used = pairs[np.isin(pairs.dates, np.append(early, late))]
+    shift = curve_shift(used, Span(early.min(), early.max()), Span(late.min(), late.max()))
+    earlier, later = (own[0].name + f"–{own[-1].name}" * (half > 1) for own in halves)
+    return Change(earlier, later, shift)
 
 
 def _shift(pairs: Pairs, full: list[Span], span: Span) -> CurveShift:
     if not full:
-        text = "no period has {days} days from one sensor"
+        text = "no period has {days} days from one sensor, with a dry spell among them"
         return CurveShift(obstacle=(Reason(Doubt.NO_BASELINE, text, days=FULL_PERIOD_DAYS),))
     return BASELINE if span == full[0] else curve_shift(pairs, full[0], span)
 

@@ -81,6 +81,7 @@ SLACK_PF = 0.1  # the readings may stop this short of an end
 REACH_DAYS = 3  # the data reach a suction if this many days lie on either side of it
 FEWEST_DAYS = 15
 FEWEST_BLOCKS = 3
+BLOCK_DAYS = 60  # left out together when levels are compared
 KNOTS = 6  # of the broken line that stands for the curve
 
 
@@ -92,8 +93,9 @@ class Estimate(NamedTuple):
     high: float
 
     @classmethod
-    def around(cls, value: float, variance: float, freedom: float) -> "Estimate":
-        half = float(stdtrit(freedom, 0.975) * np.sqrt(variance))
+    def around(cls, value: float, variance: float, freedom: float, together: int = 1) -> "Estimate":
+        """Student's interval, widened to hold for `together` values at once (Bonferroni)."""
+        half = float(stdtrit(freedom, 1 - 0.025 / together) * np.sqrt(variance))
         return cls(float(value), float(value) - half, float(value) + half)
 
 
@@ -147,7 +149,7 @@ def offsets(pairs: Pairs, groups: Sequence[Bools], *others: Floats) -> tuple[Flo
     knots = np.unique(np.percentile(pf, np.linspace(0, 100, KNOTS)))
     curve = [np.interp(pf, knots, peak) for peak in np.eye(len(knots))[1:]]
     design = np.column_stack([*(days[used] for days in (*groups, *others)), *curve]).astype(float)
-    levels, replicates = _jackknife(pairs[used], design, block_days=60)
+    levels, replicates = _jackknife(pairs[used], design, block_days=BLOCK_DAYS)
     return 100 * levels[: len(groups)], 100 * replicates[:, : len(groups)]
 
 
@@ -165,7 +167,8 @@ def _jackknife(pairs: Pairs, design: Floats, *, block_days: int) -> tuple[Floats
     gram, moment = grams.sum(axis=0) + 1e-9 * np.eye(design.shape[1]), moments.sum(axis=0)
     whole = np.linalg.solve(gram, moment)
     # As changes, so that a coefficient which only one block knows stays where it is without that block.
-    changes = np.linalg.solve(gram - grams, (grams @ whole - moments)[..., None])[..., 0]
+    misfit = grams @ whole - moments + 1e-9 * whole
+    changes = np.linalg.solve(gram - grams, misfit[..., None])[..., 0]
     return whole, whole + changes
 
 
