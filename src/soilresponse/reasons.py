@@ -15,11 +15,15 @@ class State(StrEnum):
 
 
 class Cause(StrEnum):
-    """What is behind a break in a record."""
+    """What is behind a shift or a break in a record."""
 
+    EVENT = "event"
     SENSOR = "sensor"
     WEATHER = "weather"
     MANAGEMENT = "management"
+    OTHER_TIME = "other time"
+    NONE = "none"
+    UNKNOWN = "unknown"
 
 
 class Doubt(StrEnum):

@@ -1,6 +1,7 @@
 """What is wrong with the records, and the records without it."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,20 +11,40 @@ import pandas as pd
 import xarray as xr
 
 from soilresponse.api.inputs import Data, read
-from soilresponse.api.result import Result, named
+from soilresponse.api.result import Days, Result, long_table, named, with_plain_text
+from soilresponse.compiled import side_by_side
+from soilresponse.inspection.breaks import Break, Kind
 from soilresponse.inspection.flags import SOIL, Flag
-from soilresponse.inspection.station import Inspection, inspect
+from soilresponse.inspection.gauge import weather_breaks
+from soilresponse.inspection.station import Inspection, profiles
 from soilresponse.io.datasets import plain_table
 from soilresponse.io.output import Run
 from soilresponse.reasons import Cause
-from soilresponse.records import Site, to_records, to_sites
+from soilresponse.records import Floats, Site, Station, percent_unit, to_records, to_sites, to_stations
 from soilresponse.report import check as drawing
 from soilresponse.report.figures import to_plotly
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
 
-NEAR = np.timedelta64(30, "D")  # how well a shift can be dated
+    from soilresponse.resilience.verdict import Assessment
+
+HOMOGENISED = ("theta", "theta_low", "theta_high")
+FLAGGED = {  # the breaks that are flags too, with their variable
+    Kind.JUMP: ("theta", "level_shift"),
+    Kind.REPLACED: ("theta", "level_shift"),
+    Kind.RAIN: ("precip_mm", "weather_break"),
+    Kind.PET: ("pet_mm", "weather_break"),
+}
+
+
+class Checked(NamedTuple):
+    """A site's breaks, and its homogenised readings on the days of `site`."""
+
+    site: Site
+    breaks: Sequence[Break]
+    homogenised: Floats
+    inspection: Inspection  # of the whole record
 
 
 class Finding(NamedTuple):
@@ -46,8 +67,23 @@ class CheckResult(Result):
     sites: tuple[Site, ...]
     summary: pd.DataFrame
     flags: pd.DataFrame
-    cleaned_sites: tuple[Site, ...]  # they share with `sites` the arrays that lost nothing
+    checked: tuple[Checked, ...]
     attrs: dict[str, Any]  # of the records: their files, and how they were read
+
+    @property
+    def cleaned_sites(self) -> list[Site]:
+        """They share with `sites` the arrays that lost nothing."""
+        return [one.inspection.site for one in self.checked]
+
+    @cached_property
+    def breaks(self) -> pd.DataFrame:
+        """Each break in a record, with its cause, size in vol % and probability."""
+        return breaks_table(self.checked)
+
+    @property
+    def homogenised(self) -> pd.DataFrame:
+        """Water content by site and day on the scale of the latest sensor, in m³/m³."""
+        return homogenised_table(self.checked)
 
     @cached_property
     def cleaned(self) -> xr.Dataset:
@@ -58,6 +94,8 @@ class CheckResult(Result):
         return {
             "summary.csv": self.summary,
             "flags.csv": self.flags,
+            "breaks.csv": self.breaks,
+            "homogenised.csv": self.homogenised,
             "cleaned.csv": plain_table(to_records(self.cleaned_sites)),
         }
 
@@ -74,32 +112,62 @@ def check(data: Data) -> CheckResult:
     """Run every check on every site. The data given stay as they are."""
     records = read(data)
     sites = tuple(to_sites(records))
-    raw = {site.name: site for site in sites}
-    outcomes = inspect(sites, lambda found: _findings(raw[found.site.name], found), remarks=True)
-    summary = pd.DataFrame([_site_row(site, found) for site, (_, found) in zip(sites, outcomes, strict=True)])
-    flags = pd.DataFrame([row for _, found in outcomes for row in found], columns=Finding._fields)
-    cleaned = tuple(site for site, _ in outcomes)
-    return CheckResult(Run.on(records, "check", {}), sites, summary, flags, cleaned, records.attrs)
+    found = side_by_side(_station, to_stations(sites))
+    by_name = {one.site.name: one for station in found for one in station}
+    checked = tuple(by_name[site.name] for site in sites)
+    findings = [_findings(raw, one) for raw, one in zip(sites, checked, strict=True)]
+    summary = pd.DataFrame(map(_site_row, sites, findings))
+    flags = pd.DataFrame([row for own in findings for row in own], columns=Finding._fields)
+    return CheckResult(Run.on(records, "check", {}), sites, summary, flags, checked, records.attrs)
 
 
-def _findings(raw: Site, inspection: Inspection) -> tuple[Site, list[Finding]]:
-    site = inspection.site
-    found = [finding for flag in inspection.flags for finding in _runs(raw, flag)]
-    read = inspection.of(site)
-    for flag, breaks in {"level_shift": read.sensor_steps(), "weather_break": read.weather_breaks()}.items():
-        for one in breaks:
-            text = f"{one.evidence}." + (_known_cause(site, one.date) if one.cause is Cause.SENSOR else "")
-            reason = text[0].upper() + text[1:]
-            found.append(Finding(site.name, one.variable, flag, one.date, one.date, 1, False, reason))
-    return site, sorted(found, key=lambda finding: finding.start)
+def _station(station: Station) -> list[Checked]:
+    whole = [Inspection.screened(raw, remarks=True) for raw in station.sites]
+    modelled = {
+        own.site.name: (profile, k)
+        for profile in profiles(one.of(one.site) for one in whole)
+        for k, own in enumerate(profile.sensors)
+    }
+    checked = []
+    for one in whole:
+        if one.site.name in modelled:
+            profile, k = modelled[one.site.name]
+            checked.append(Checked(profile.sensors[k].site, profile.breaks(k), profile.homogenised(k), one))
+        else:
+            checked.append(Checked(one.site, weather_breaks(one.site), np.empty((3, 0)), one))
+    return checked
 
 
-def _known_cause(site: Site, date: np.datetime64) -> str:
-    for word, days in {"replacement": site.replaced, "change of management": site.managed}.items():
-        for day in days:
-            if abs(day - date) <= NEAR:
-                return f" That fits the known {word} on {day}."
-    return ""
+def breaks_table(sites: "Iterable[Checked | Assessment]") -> pd.DataFrame:
+    """A row for each site and break; sizes in vol %."""
+    rows = [
+        (one.site.name, one.site.station or one.site.name, b.date, b.cause.value, *b[2:], b.kind.name.lower())
+        for one in sites
+        for b in one.breaks
+    ]
+    table = pd.DataFrame(rows, columns=["site", "station", "date", "cause", *Break._fields[2:], "kind"])
+    return table.astype({"date": "datetime64[s]"} | dict.fromkeys(Break._fields[2:], float))
+
+
+def homogenised_table(sites: "Iterable[Checked | Assessment]") -> pd.DataFrame:
+    """A row for each reading. A site without a model keeps its readings, and has no interval."""
+    days = []
+    for one in sites:
+        theta = one.site.theta
+        rows = one.homogenised if one.homogenised.size else np.outer([1, np.nan, np.nan], theta)
+        days.append(Days(one.site, np.isfinite(theta), dict(zip(HOMOGENISED, rows, strict=True))))
+    return with_plain_text(long_table(days, {}))[["site", "date", *HOMOGENISED]]
+
+
+def _findings(raw: Site, checked: Checked) -> list[Finding]:
+    found = [finding for flag in checked.inspection.flags for finding in _runs(raw, flag)]
+    for one in checked.breaks:
+        if one.kind in FLAGGED:
+            story, unit = str(one.story), percent_unit(raw.theta_unit)
+            size = f": the readings moved by {one.size:+z.1f} {unit}" if one.cause is Cause.SENSOR else ""
+            reason = f"{story[0].upper()}{story[1:]}{size}."
+            found.append(Finding(raw.name, *FLAGGED[one.kind], one.date, one.date, 1, False, reason))
+    return sorted(found, key=lambda finding: finding.start)
 
 
 def _runs(raw: Site, flag: Flag) -> list[Finding]:

@@ -18,10 +18,10 @@ from soilresponse.grid.shared_shift import (
     withhold_doubtful,
 )
 from soilresponse.inspection.breaks import Break
-from soilresponse.inspection.station import inspect
 from soilresponse.periods import Span
-from soilresponse.records import NO_DATE, Dates, Floats, Ints, Site, percent_unit
-from soilresponse.resilience.default import assess
+from soilresponse.reasons import Cause
+from soilresponse.records import NO_DATE, Dates, Floats, Ints, Site, Station, percent_unit
+from soilresponse.resilience.default import assess_station
 from soilresponse.resilience.verdict import (
     FALSE_DISCOVERY_RATE,
     STATES,
@@ -30,6 +30,7 @@ from soilresponse.resilience.verdict import (
     false_discovery_q,
 )
 
+CAUSES = tuple(cause.value for cause in Cause if cause is not Cause.MANAGEMENT)
 QUARTER_DAYS = 91  # each pixel's residuals are kept in such means, to ask it later about a step
 
 
@@ -67,6 +68,8 @@ def _meanings(unit: str) -> dict[str, Meaning]:
         "shift_range": Meaning("range of wetness that shifted", flags=("", "wet", "dry", "whole")),
         "break_kind": Meaning("break in the record", flags=("", "sensor", "weather", "management")),
         "break_date": Meaning("date of that break"),
+        "cause": Meaning("what is behind the largest shift", flags=CAUSES),
+        "probability": Meaning("probability that a shift began with the event"),
         "bias": bias("yearly mean of expected minus observed water content"),
     }
 
@@ -92,8 +95,10 @@ class _Verdicts:
     def _row(self, pooled: Floats, site: Site) -> Row:
         """The pixel's verdict. Its residuals are added to the sums and counts in `pooled`."""
         site = replace(site, replaced=self.replaced)
-        judge = partial(assess, question=self.question, min_change=self.min_change)
-        (found,) = inspect([site], judge, check=self.check)
+        station = Station(site.name, (site,))
+        (found,) = assess_station(station, [self.question], check=self.check, min_change=self.min_change)[
+            0
+        ].sensors
         day, residual = self._residuals(found)
         pooled[0, self.regions[int(site.name)], day] += residual
         pooled[1, self.regions[int(site.name)], day] += 1

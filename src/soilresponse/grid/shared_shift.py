@@ -11,13 +11,13 @@ import numpy as np
 from scipy.special import ndtr
 
 from soilresponse.grid.mapping import Arrays
-from soilresponse.inspection.breaks import Break
+from soilresponse.inspection.breaks import Break, Kind
+from soilresponse.inspection.profile import Z95
 from soilresponse.io.cubes.geometry import Grid
 from soilresponse.periods import Span
 from soilresponse.physics.seasons import harmonics, year_fraction
-from soilresponse.reasons import Cause, Doubt, State
+from soilresponse.reasons import Doubt, State
 from soilresponse.records import YEAR_DAYS, Dates, Floats, Ints
-from soilresponse.resilience.evidence import Z95
 from soilresponse.resilience.states import SIGNIFICANT
 
 # Steps, by judgement:
@@ -87,7 +87,7 @@ def shared_steps(days: Dates, sums: Floats, counts: Floats, drought: Span) -> It
             return
         at = int(np.argmax(np.where(fitting, abs(abrupt + season + year), 0)))
         first = _sharpest(sums.sum(axis=0), counts.sum(axis=0), at, size[at])
-        yield Break(days[first], Cause.SENSOR, float(year[at]) / 100)  # positive where readings became drier
+        yield Break(days[first], Kind.REPLACED, float(year[at]) / 100)  # positive where readings became drier
         sums[:, first:] -= np.nan_to_num(by_region[-1][:, first, None]) * counts[:, first:]
         free[max(first - WIDTHS[1], 0) : first + WIDTHS[1]] = False
 

@@ -1,73 +1,55 @@
-"""Dates across which readings cannot be compared, and the stretches between them."""
+"""What may interrupt a record, and the breaks that were found in one."""
 
-from collections.abc import Iterable, Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from soilresponse.periods import Span
 from soilresponse.reasons import Cause, Reason, Remark
-from soilresponse.records import Site
 
-SAME_BREAK_DAYS = 60  # by judgement: a step found this near a known date is that one
-KNOWN = {Cause.SENSOR: "sensor replacement", Cause.MANAGEMENT: "change of management"}
-FOUND = {Cause.SENSOR: "sensor replacement", Cause.WEATHER: "break in the weather record"}
+
+class Kind(StrEnum):
+    """The value names it in a sentence."""
+
+    REPLACED = "the sensor replacement on {day}"
+    MANAGED = "the change of management on {day}"
+    JUMP = "a probable sensor replacement on {day}"
+    SETTLING = "the settling of a new probe from {month}"
+    DRIFT = "a drift of this sensor from about {month}"
+    SHIFT = "a shift around {month}"
+    RAIN = "a probable break in the weather record on {day} (rain)"
+    PET = "a probable break in the weather record on {day} (PET)"
+
+    @property
+    def cause(self) -> Cause:
+        others = {Kind.MANAGED: Cause.MANAGEMENT, Kind.SHIFT: Cause.OTHER_TIME}
+        return Cause.WEATHER if self in (Kind.RAIN, Kind.PET) else others.get(self, Cause.SENSOR)
+
+
+ON_A_MAP = {
+    Kind.REPLACED: "the change of satellite on {day}",
+    Kind.JUMP: "a sudden step on {day}",
+    Kind.SETTLING: "a departure that fades after {month}",
+    Kind.DRIFT: "a steady drift from about {month}",
+}
 
 
 class Break(NamedTuple):
-    """The first day at a new level, whether the user gave it or a detector found it."""
+    """The first day at a new level. The size is in vol %, positive if the readings rose against the model."""
 
     date: np.datetime64
-    cause: Cause
-    size: float = (
-        np.nan
-    )  # in the unit of water content for a sensor; a share of the earlier level for weather
-    evidence: Reason | None = None  # none for a date that the user gave
-    variable: str = "theta"
-    log_odds: float = np.inf  # above the least that its detector asks for
+    kind: Kind
+    size: float = np.nan
+    size_low: float = np.nan  # 95 %
+    size_high: float = np.nan
+    probability: float = 1.0
+
+    @property
+    def cause(self) -> Cause:
+        return self.kind.cause
 
     @property
     def story(self) -> Reason:
         """A noun phrase that names it."""
-        if self.evidence is None:
-            text, what, on_map = "the {} on {{day}}", KNOWN[self.cause], "change of satellite"
-        else:
-            text, what, on_map = (
-                "a {} on {{day}} ({{evidence}})",
-                f"probable {FOUND[self.cause]}",
-                "sudden step",
-            )
-        for_pixel = text.format(on_map) if self.cause is Cause.SENSOR else None
-        return Reason(
-            Remark.BREAK, text.format(what), for_pixel=for_pixel, day=self.date, evidence=self.evidence
-        )
-
-
-def known_breaks(site: Site) -> list[Break]:
-    """Those that the user has given."""
-    dates = {Cause.SENSOR: site.replaced, Cause.MANAGEMENT: site.managed}
-    return [Break(day, cause) for cause, days in dates.items() for day in days]
-
-
-def joined(breaks: Sequence[Break], found: Iterable[Break]) -> list[Break]:
-    """The breaks, and those found that are not among them yet, by date."""
-    new = (one for one in found if all(abs(one.date - other.date) > SAME_BREAK_DAYS for other in breaks))
-    return sorted([*breaks, *new], key=lambda one: one.date)
-
-
-class Stretch(NamedTuple):
-    """An unbroken run of days, the breaks that bound it, and those beyond."""
-
-    span: Span
-    opened_by: Break | None
-    closed_by: Break | None
-    beyond: list[Break]
-
-    @classmethod
-    def around(cls, day: np.datetime64, readings: Span, breaks: Iterable[Break]) -> "Stretch":
-        """The one that holds this day. The breaks are in order of date."""
-        inside = [one for one in breaks if readings.start < one.date <= readings.end]
-        opened = next((one for one in reversed(inside) if one.date <= day), None)
-        closed = next((one for one in inside if one.date > day), None)
-        span = Span(opened.date if opened else readings.start, closed.date - 1 if closed else readings.end)
-        return cls(span, opened, closed, [one for one in inside if one is not opened and one is not closed])
+        day, month = self.date, self.date.astype("datetime64[M]")
+        return Reason(Remark.BREAK, self.kind.value, for_pixel=ON_A_MAP.get(self.kind), day=day, month=month)

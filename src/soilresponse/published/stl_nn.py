@@ -8,6 +8,8 @@ import numpy as np
 
 from soilresponse.compiled import side_by_side
 from soilresponse.errors import InputError, SiteDeclined
+from soilresponse.inspection.breaks import Break, Kind
+from soilresponse.inspection.gauge import weather_breaks
 from soilresponse.inspection.station import Inspection
 from soilresponse.metrics import nse
 from soilresponse.periods import PERIOD_MONTHS, Span, first_month, split
@@ -87,7 +89,11 @@ def judge(
 
 def _unless_explained(site: Site, verdict: Verdict, compared: Span) -> Verdict:
     """An alarm across a date that the user has named, or across a break in the weather, is not the soil's."""
-    for one in Inspection(site).other_breaks() if verdict.state in (State.RESILIENT, State.CHANGED) else ():
+    known = [Break(day, Kind.REPLACED) for day in site.replaced] + [
+        Break(day, Kind.MANAGED) for day in site.managed
+    ]
+    alarm = verdict.state in (State.RESILIENT, State.CHANGED)
+    for one in sorted([*known, *weather_breaks(site)]) if alarm else ():
         if compared.start < one.date <= compared.end:
             first = Reason(Doubt.BREAK, "The record has a break: {story} may be the cause.", story=one.story)
             verdict = replace(verdict, state=State.INCONCLUSIVE, reasons=(first, *verdict.reasons))

@@ -1,140 +1,173 @@
-"""The default method: each site against its own past, from weather alone."""
+"""The default method: a station's sensors against their own past, from weather alone."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from soilresponse.errors import SiteDeclined
-from soilresponse.inspection.breaks import Break, Stretch, joined
-from soilresponse.inspection.station import Inspection
+from soilresponse.inspection.breaks import Break, Kind
+from soilresponse.inspection.profile import Z95, Profile
+from soilresponse.inspection.quarters import Quarters, as_date, in_years
+from soilresponse.inspection.station import Inspection, profiles
 from soilresponse.periods import Span, first_month
+from soilresponse.physics.stores import climatic_anomaly
 from soilresponse.reasons import Doubt, Reason, State
-from soilresponse.records import Bools, Floats, Site
+from soilresponse.records import Bools, Floats, Station
 from soilresponse.resilience import describe
-from soilresponse.resilience.bias import QUARTER, Quarters, in_years
-from soilresponse.resilience.drought import BASELINE_YEARS, cut_to_question, dryness, find_event, severity
-from soilresponse.resilience.evidence import Z95, Evidence, shapes, weigh
-from soilresponse.resilience.states import LEAST_CHANGE, Context, decide, explained, on_breaks
-from soilresponse.resilience.verdict import Assessment, PeriodBias, Question, Verdict
-from soilresponse.response.model import Response
+from soilresponse.resilience.drought import BASELINE_YEARS, cut_to_question, find_event, severity
+from soilresponse.resilience.evidence import Evidence, weigh
+from soilresponse.resilience.states import LARGE_CHANGE, LEAST_CHANGE, Context, decide, explained
+from soilresponse.resilience.verdict import Assessment, Question, StationAssessment, Verdict
 
+QUARTER = 0.25  # years
+FAULTS = tuple(kind for kind in Kind if kind is not Kind.SHIFT)
+DETECTABLE = 4.5  # standard errors at which a lasting shift is found four times in five at 40 USCRN stations
 # By judgement:
 LEAST_NSE = 0.3  # below it the model misses so much weather that a drought could pass for a shift
 LEAST_QUARTERS = 5  # in the baseline
 YEARS_AFTER = 0.7  # of readings after the event: less is not yet "after"
 BASELINE_SLACK = 0.3  # years; a record that begins in spring still has its baseline years
-WATCHED_YEARS = 2  # after the event, in which a shift that passes would show
-STUB_DAYS = 120  # a year that loses no more than this to a break still counts
-WELL_OUTSIDE = 1.3  # times a year's 95 % band, which makes about 99 %
-NEAR_EVENT_DAYS = 180  # on either side, a true shift makes any chance jump look lasting
-DROUGHT_ODDS = 1.0  # so there a step needs this much more in log odds
+RECENT_YEARS = 5  # of the baseline, from which a departure must show
 
 
-def assess(inspection: Inspection, question: Question, *, min_change: float | None = None) -> Assessment:
-    """One site's verdict. `min_change` is the least shift that counts, in vol %."""
-    found: dict[str, Any] = {}  # the verdict's columns so far: a declined site keeps them
-    site, response, periods, judged = inspection.site, None, PeriodBias(), None
-    stretch, doubted = None, list[Break]()
-    try:
-        inspection = inspection.of(cut_to_question(site, question))
-        site = inspection.site
-        response = inspection.response()
-        found["nse"] = response.nse
-        event = find_event(site, question)
-        dry = dryness(site)
-        found |= {"event_start": event.start, "event_end": event.end, **severity(site, event, dry)}
-        stretch, doubted = _unbroken(inspection, event)
-        response = inspection.response(stretch.span)
-        found["nse"] = response.nse
-        if bound := stretch.closed_by or stretch.opened_by:
-            found |= {"break_kind": bound.cause, "break_date": bound.date}
-            judged = stretch.span
-
-        month = first_month(question.year_start, site.lat)
-        quarters = Quarters.of(site, response, dry, month, stretch.span)
-        before, used = _baseline(quarters.time, event, stretch.span, question.baseline)
-        level = float(quarters.bias[before].mean()) if before.any() else 0.0
-        response = replace(response, expected=response.expected - level / 100)
-        periods = describe.yearly_bias(site, quarters, month, level)
-        found["baseline_years"] = _years(quarters.time[before])
-        _require_enough(quarters.time[used], before[used], event, stretch, response.nse)
-
-        tested, before = quarters.only(used), before[used]
-        evidence = weigh(tested, before, shapes(tested.time, event, searched=question.event is None))
-        periods = describe.with_band(periods, evidence)
-        found |= describe.prior_trend(evidence, before)
-        verdict = _judged(Verdict(**found), site, response, stretch, evidence, periods, min_change)
-    except SiteDeclined as declined:
-        verdict = Verdict(reasons=declined.reasons, **found)
-    verdict = replace(verdict, reasons=(*verdict.reasons, *on_breaks(stretch, doubted, verdict.reasons[0])))
-    return Assessment(site, verdict, periods, response.expected if response else np.empty(0), judged)
+def assess_station(
+    station: Station, questions: Sequence[Question], *, check: bool = True, min_change: float | None = None
+) -> list[StationAssessment]:
+    """The verdicts for each question; those may differ only in the event. `min_change` is in vol %."""
+    sensors = [Inspection.screened(site, check=check) for site in station.sites]
+    for n, one in enumerate(sensors):
+        try:
+            sensors[n] = one.of(cut_to_question(one.site, questions[0]))
+        except SiteDeclined:
+            sensors[n] = Inspection(replace(one.site, theta=np.full(len(one.site.dates), np.nan)))
+    longest = max((one.site for one in sensors), key=lambda site: np.isfinite(site.theta).sum())
+    models: dict[Span | None, list[Profile]] = {}
+    answers = []
+    for question in questions:
+        event = None
+        with suppress(SiteDeclined):
+            event = find_event(longest, question)
+        unused = Span(question.baseline.end + 1, event.start - 1) if event and question.baseline else None
+        if unused not in models:
+            models[unused] = list(profiles(sensors, unused))
+        found = {
+            a.site.name: a for model in models[unused] for a in _profile(model, question, event, min_change)
+        }
+        own = [found.get(one.site.name) or _unmodelled(one, question, event) for one in sensors]
+        answers.append(StationAssessment(station.name, tuple(own)))
+    return answers
 
 
-def _judged(
-    known: Verdict,
-    site: Site,
-    response: Response,
-    stretch: Stretch,
-    evidence: Evidence,
-    periods: PeriodBias,
-    min_change: float | None,
+def _profile(
+    profile: Profile, question: Question, event: Span | None, min_change: float | None
+) -> Iterator[Assessment]:
+    evidence = weigh(profile, event) if event else None
+    for k, own in enumerate(profile.sensors):
+        site, breaks, homogenised = own.site, profile.breaks(k), profile.homogenised(k)
+        verdict = Verdict(nse=own.response.nse)
+        bias, before = -100 * own.level * own.residual, np.zeros(len(own.time), bool)
+        if event and evidence:
+            bias += 100 * own.level * evidence.weights() @ evidence.explained(*FAULTS)[:, profile.sensor == k]
+            before = own.time < in_years(event.start)
+            verdict = replace(_about(verdict, own, event, breaks), baseline_years=_years(own.time[before]))
+        bias -= bias[before].mean() if before.any() else 0.0
+        baseline = own.days[before.repeat(own.counts)] if before.any() else own.days
+        expected = own.response.expected + np.mean((homogenised[0] - own.response.expected)[baseline])
+        periods = describe.yearly_bias(own, bias, first_month(question.year_start, site.lat))
+        found = Assessment(site, verdict, periods, expected, own.response.scored, breaks, homogenised)
+        try:
+            _require_enough(own, before, event or find_event(site, question))
+            if event and evidence:
+                verdict = replace(verdict, **describe.prior_trend(own, bias, before))
+                verdict = _judged(replace(found, verdict=verdict), evidence, k, min_change)
+        except SiteDeclined as declined:
+            verdict = replace(verdict, reasons=declined.reasons)
+        yield replace(found, verdict=verdict)
+
+
+def _about(
+    verdict: Verdict, own: Quarters | Inspection, event: Span, breaks: Sequence[Break] = ()
 ) -> Verdict:
-    """The verdict that the evidence allows."""
-    days = response.scored & stretch.span.holds(site.dates)
-    mean = 100 * float(site.theta[days].mean())
+    """The verdict with the event, and the dated break that lies nearest to it."""
+    dated = [one for one in breaks if one.kind not in (Kind.SETTLING, Kind.DRIFT)]
+    if nearest := min(dated, key=lambda one: abs(one.date - event.end), default=None):
+        verdict = replace(verdict, break_kind=nearest.cause, break_date=nearest.date)
+    figures = severity(own.site, event, climatic_anomaly(own.site))
+    return replace(verdict, event_start=event.start, event_end=event.end, **figures)
+
+
+def _unmodelled(sensor: Inspection, question: Question, event: Span | None) -> Assessment:
+    """A sensor that has no fit, or too few quarters for the model."""
+    verdict = _about(Verdict(), sensor, event) if event else Verdict()
+    try:
+        cut_to_question(sensor.site, question)
+        verdict = replace(verdict, nse=sensor.response().nse)
+    except SiteDeclined as declined:
+        return Assessment(sensor.site, replace(verdict, reasons=declined.reasons))
+    short = Reason(Doubt.NO_BASELINE, "No baseline: the readings cover under a year and a half.")
+    return Assessment(sensor.site, replace(verdict, reasons=(short,)), expected=sensor.response().expected)
+
+
+def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | None) -> Verdict:
+    """The verdict that the evidence allows for sensor k."""
+    profile, event = evidence.profile, Span(found.verdict.event_start, found.verdict.event_end)
+    own, rows, weights = profile.sensors[k], profile.sensor == k, evidence.weights()
+    time, mean, start, stop = own.time, 100 * own.level, in_years(event.start), in_years(event.end + 1)
     threshold = LEAST_CHANGE * mean if min_change is None else min_change
-    event, time = Span(known.event_start, known.event_end), evidence.quarters.time
-    since = np.isfinite(periods.bias) & (periods.end >= event.start)
-    if stretch.closed_by:
-        since &= periods.end - STUB_DAYS <= stretch.span.end
-    departures, reach = np.abs(periods.bias[since]), (periods.bias_high - periods.bias)[since]
+    counts = weights * evidence.beyond(k, threshold / mean)
+    courses = np.array([shape.at(time) for shape in evidence.shapes])
+    soil = courses * evidence.size[:, k, None] + evidence.explained(Kind.SHIFT)[:, rows]
+    drifts = -mean * (soil[:, time > time[-1] - 0.9].mean(axis=1) - soil[:, time < start].mean(axis=1))
+    drift, error = weights @ drifts, mean * evidence.estimate(k, evidence.lasting)[1]
+    reach = Z95 * np.sqrt(error**2 + weights @ (drifts - drift) ** 2)
+    yearly = abs(found.periods.bias[np.isfinite(found.periods.bias) & (found.periods.end >= event.start)])
     verdict = replace(
-        known,
-        amplitude=departures[: max(len(departures) - 1, 1)].max() if departures.size else np.nan,
-        drift=evidence.drift,
-        drift_low=evidence.drift - Z95 * evidence.drift_error,
-        drift_high=evidence.drift + Z95 * evidence.drift_error,
-        p_value=evidence.p_value,
-        detection_limit=evidence.detection_limit(threshold),
+        found.verdict,
+        probability=float(counts.sum()),
+        drift=drift,
+        drift_low=drift - reach,
+        drift_high=drift + reach,
+        amplitude=yearly[: max(len(yearly) - 1, 1)].max() if yearly.size else np.nan,
+        p_value=evidence.p_value(k),
+        detection_limit=max(DETECTABLE * error, threshold + 2 * error),
         threshold=threshold,
     )
-    start, stop = in_years(event.start), in_years(event.end)
+    shown = own.residual - evidence.weights(evidence.shifted) @ evidence.explained(*FAULTS)[:, rows]
+    shown *= mean * np.sign(evidence.estimate(k, evidence.shifted)[0])
+    shown -= shown[(time < start) & (time > time[time < start][-1] - RECENT_YEARS)].mean()
+    large = max(LARGE_CHANGE, 2 * threshold / mean)
     context = Context(
-        mean=mean,
-        passed=evidence.passed,
+        lasting=counts[evidence.lasting].sum(),
+        large=(weights * evidence.beyond(k, large))[evidence.lasting].sum(),
+        soon=shown[(time > stop) & (time < time[time > stop][0] + 1.9)].mean(),
+        late=shown[time > time[-1] - 1.9].mean(),
         years_after=time[-1] + QUARTER / 2 - stop,
-        watched_years=_years(time[(time > (start + stop) / 2) & (time < stop + WATCHED_YEARS)]),
-        largest=float(departures.max(initial=0)),
-        lately=float((np.sign(evidence.drift) * periods.bias[since][-2:]).max(initial=0)),
-        last=float((departures * (departures > WELL_OUTSIDE * reach))[-1:].sum()),
-        gain=describe.gain(site, response, days, event),
+        watched_years=_years(time[(time > (start + stop) / 2) & (time < stop + 2)]),
+        gain=describe.gain(own, found.homogenised[0], event),
     )
     outcome = decide(verdict, context)
     if outcome in (State.CHANGED, State.RESILIENT):
-        timing, shape = describe.timing(evidence, event, passing=outcome is State.RESILIENT)
-        where = describe.shift_range(site, response, days, time, shape)
-        verdict = replace(verdict, **timing, shift_range=where)
-    return explained(verdict, outcome, context, site.theta_unit)
+        among = evidence.weights(evidence.shifted & (evidence.lasting == (outcome is State.CHANGED)))
+        onset, _, life, _ = np.nan_to_num(np.array(evidence.shapes), posinf=0).T @ among
+        verdict = replace(
+            verdict,
+            onset=as_date(onset),
+            onset_fits_event="yes",
+            recovery_years=life or np.nan,
+            shift_range=describe.shift_range(own, found.homogenised[0], among @ courses),
+        )
+    others = sorted([*found.breaks, *_other_shifts(evidence, k)], key=lambda one: one.date)
+    return explained(verdict, outcome, context, own.site.theta_unit, len(profile.sensors) - 1, others)
 
 
-def _unbroken(inspection: Inspection, event: Span) -> tuple[Stretch, list[Break]]:
-    """The stretch without a break around the event, and the steps near it that may be the soil's own."""
-    drought = Span(event.start - NEAR_EVENT_DAYS, event.end + NEAR_EVENT_DAYS)
-    steps = inspection.sensor_steps()
-    plain = [
-        one for one in steps if one.log_odds > DROUGHT_ODDS or not drought.start <= one.date <= drought.end
-    ]
-    stretch = Stretch.around(event.start, inspection.readings, joined(inspection.other_breaks(), plain))
-    return stretch, [one for one in steps if one not in plain]
-
-
-def _baseline(time: Floats, event: Span, stretch: Span, asked: Span | None) -> tuple[Bools, Bools]:
-    """Which quarters form the baseline, and which take part in the test."""
-    inside = (time >= in_years(stretch.start)) & (time <= in_years(stretch.end))
-    later = time >= in_years(event.start)
-    before = inside & ~later & (asked is None or time <= in_years(asked.end))
-    return before, before | (inside & later)
+def _other_shifts(evidence: Evidence, k: int) -> Iterator[Break]:
+    """The probable shifts of the profile at other times."""
+    best = evidence.terms[np.argmax(evidence.log_weight)]
+    for n in np.flatnonzero(best[0] > 0.5):
+        if evidence.profile.terms[n].kind is Kind.SHIFT:
+            yield evidence.profile.as_break(k, n, best[0, n], best[1, n], np.sqrt(best[2, n]))
 
 
 def _years(time: Floats) -> float:
@@ -142,41 +175,17 @@ def _years(time: Floats) -> float:
     return float(np.diff(time).clip(max=3 * QUARTER).sum() + QUARTER) if time.size else 0.0
 
 
-def _require_enough(time: Floats, before: Bools, event: Span, stretch: Stretch, nse: float) -> None:
-    opened, closed = stretch.opened_by, stretch.closed_by
-    years = _years(time[before])
+def _require_enough(own: Quarters, before: Bools, event: Span) -> None:
+    years = _years(own.time[before])
     if years < BASELINE_YEARS - BASELINE_SLACK or before.sum() < LEAST_QUARTERS:
-        since = Reason(Doubt.BREAK, "between {story} and", story=opened.story) if opened else "before"
-        raise SiteDeclined(
-            Reason(
-                Doubt.NO_BASELINE,
-                "No baseline: {years:.1f} years of readings lie {since} the event ({event}), "
-                "and {needed} are needed.",
-                years=years,
-                since=since,
-                event=event,
-                needed=BASELINE_YEARS,
-            )
+        text = "No baseline: {years:.1f} years of readings lie before the event ({event}), and {needed} are needed."
+        raise SiteDeclined(Reason(Doubt.NO_BASELINE, text, years=years, event=event, needed=BASELINE_YEARS))
+    if _years(own.time[own.time > in_years(event.end + 1)]) < YEARS_AFTER:
+        text = "Too early to tell: the readings cover under a year after the event ({event})."
+        raise SiteDeclined(Reason(Doubt.TOO_EARLY, text, event=event))
+    if own.response.nse < LEAST_NSE:
+        text = (
+            "The model does not fit: weather explains little of this water content (NSE {nse:.2f}). "
+            "Look for irrigation, groundwater, or weather from too far away."
         )
-    after = _years(time[time > in_years(event.end)])
-    if closed and after < YEARS_AFTER + 1:
-        raise SiteDeclined(
-            Reason(Doubt.BREAK, "A break comes too soon after the event: {story}.", story=closed.story)
-        )
-    if after < YEARS_AFTER:
-        raise SiteDeclined(
-            Reason(
-                Doubt.TOO_EARLY,
-                "Too early to tell: the readings cover under a year after the event ({event}).",
-                event=event,
-            )
-        )
-    if nse < LEAST_NSE:
-        raise SiteDeclined(
-            Reason(
-                Doubt.POOR_FIT,
-                "The model does not fit: weather explains little of this water content (NSE {nse:.2f}). "
-                "Look for irrigation, groundwater, or weather from too far away.",
-                nse=nse,
-            )
-        )
+        raise SiteDeclined(Reason(Doubt.POOR_FIT, text, nse=own.response.nse))

@@ -1,178 +1,153 @@
-"""Weighing the shapes of a shift against a site's quarterly bias.
+"""Did a shift begin with the event? The profile's model is fitted with each shape of one, and with none.
 
-Each shape is fitted by generalised least squares, once for each of several amounts of slow scatter.
-Results are averaged over those amounts by their likelihood, so that the error bars allow for not
-knowing how restless the site is. The shapes' p-values are joined by the Cauchy combination (Liu and
-Xie 2020), which allows for having tried them all.
+Each fit chooses its own jumps, drifts and weather breaks, so a shift counts only as far as none of those
+explains it. The fits are averaged by their evidence (Hoeting et al. 1999, doi:10.1214/ss/1009212519).
+Sizes are shares of each sensor's mean reading, positive where wetter.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh
-from scipy.special import stdtr
+from scipy.linalg import solve_triangular
+from scipy.special import ndtr, softmax
 
+from soilresponse.inspection.breaks import Kind
+from soilresponse.inspection.profile import Profile
+from soilresponse.inspection.quarters import in_years
+from soilresponse.inspection.selection import select
+from soilresponse.inspection.terms import SUDDEN_YEARS, ramp, scaling
 from soilresponse.periods import Span
 from soilresponse.records import Bools, Floats
-from soilresponse.resilience.bias import QUARTER, Quarters, in_years
 
-# The shapes, by judgement:
-SUDDEN_YEARS = 0.4  # a shift builds up over a dry season
-GRADUAL_YEARS = (2.0, 4.0)  # or, less often, over years
+# The prior, by judgement:
+CHANCE = 0.25  # that an event shifts the soil
+LASTING = 0.7  # the share of those shifts that stay
+SIZE = 0.15  # their standard deviation at the surface
+TILT = 0.5  # by which a shift may differ between wet and dry days, as a share of that
+ALIKE, ALIKE_CM = 0.95, 300.0  # a shift's correlation between neighbouring depths, and how far it reaches
+ONSETS = (0.2, 0.45, 0.7)  # as shares of the event's length
+RISES = {0.3: 1.0, 0.9: 0.8, 2.5: 0.25}  # years to build up, and relative chance
+REWETTING = 0.5  # the relative chance of a shift that shows only with the rain that ends the event
+LIVES = (1.5, 8.0)  # years from the onset to full recovery; the paper allows four
 RECOVERY_YEARS = 1.5  # a recovery takes this long, or half the shift's life if that is less
-QUICKEST_YEARS = 0.9  # from onset to recovery: one dry season and the winter after it
-SLOWEST_YEARS = 15.0
-OTHER_LIFE_YEARS = 1.7  # of a shift that passes at another time, as after a later drought
-MOST_OTHERS = 16  # onsets at other times lie a year apart, or further in a long record
-BACK_YEARS = 0.75  # a recovery counts once it has been seen for this long
-ONSETS = (0.25, 0.6)  # as shares of the event's length
-# Prior shares of the shifts that start with the event; the rest start at other times.
-LASTING, PASSING = 0.48, 0.46
-SEARCHED = 0.6  # both are multiplied by this when the event was searched for, not given
+BACK_YEARS = 0.75  # it counts once it has been seen for this long
+NEAR_YEARS = 0.3  # a shift that begins this long before the event is taken to be the event's
 
 
-class Shapes(NamedTuple):
-    """One entry for each shape; times in years."""
+class Shape(NamedTuple):
+    """The course of a shift; times in years."""
 
-    onset: Floats
-    rise: Floats  # from the onset to the full shift
-    life: Floats  # from the onset to full recovery; infinite for a shift that stays
-    prior: Floats
+    onset: float
+    rise: float
+    life: float  # infinite for a shift that stays
+    chance: float
 
-    def lasting(self, time: Floats) -> Floats:
-        """From 0 to 1 on (time, shape), as if none recovered."""
-        return ((time[:, None] - self.onset) / self.rise).clip(0, 1)
-
-    def remaining(self, time: Floats) -> Floats:
-        """From 1 to 0 on (time, shape) as the soil recovers."""
-        return ((self.onset + self.life - time[:, None]) / np.minimum(RECOVERY_YEARS, self.life / 2)).clip(
-            0, 1
-        )
+    def at(self, time: Floats) -> Floats:
+        left = (self.onset + self.life - time) / min(RECOVERY_YEARS, self.life / 2)
+        return ramp(time, self.onset, self.rise) * left.clip(0, 1)
 
 
-def shapes(time: Floats, event: Span, *, searched: bool) -> Shapes:
-    """The shapes around an event, for quarters at these times."""
-    first, start, stop, last = time[0], in_years(event.start), in_years(event.end + 1), time[-1] + QUARTER / 2
-    onsets = [start + share * (stop - start) for share in ONSETS]
-    lasting = [(onset, SUDDEN_YEARS, np.inf, 1.0) for onset in onsets]
-    lasting += [(onsets[0], min(rise, last - onsets[0]), np.inf, 0.4) for rise in GRADUAL_YEARS]
+def shapes(start: float, stop: float, last: float) -> list[Shape]:
+    """The shifts that an event may bring, in a record that ends at `last`."""
+    onsets = start + np.array(ONSETS) * (stop - start)
+    lasting = [Shape(onset, rise, np.inf, chance) for onset in onsets for rise, chance in RISES.items()]
+    lasting.append(Shape(stop - 0.05, 0.25, np.inf, REWETTING))
     passing = [
-        (onset, SUDDEN_YEARS, life, 1.0 if 2 < life < 5 else 0.2)  # the paper allows four years to recover
-        for onset in onsets
-        for life in (QUICKEST_YEARS, *np.arange(1.5, min(last - onset - BACK_YEARS, SLOWEST_YEARS)))
+        Shape(onset, SUDDEN_YEARS, life, 1.0 if 2 < life < 5 else 0.3)
+        for onset in (onsets[1:] + onsets[:-1]) / 2
+        for life in np.arange(LIVES[0], min(last - onset - BACK_YEARS, LIVES[1]))
     ]
-    step = max(1.0, (last - first) / MOST_OTHERS)
-    earlier, later = np.arange(start - 0.7, first + 0.9, -step), np.arange(stop + 0.4, last - 0.5, step)
-    elsewhere = [(onset, SUDDEN_YEARS, np.inf, 1.0) for onset in (*earlier, *later)]
-    elsewhere += [(first, last - first, np.inf, 1.0)]
-    elsewhere += [
-        (onset, SUDDEN_YEARS, OTHER_LIFE_YEARS, 0.5) for onset in later[later < last - OTHER_LIFE_YEARS - 0.4]
+    return [
+        one._replace(chance=CHANCE * share * one.chance / sum(other.chance for other in family))
+        for family, share in ((lasting, LASTING), (passing, 1 - LASTING))
+        for one in family
     ]
-    tied = SEARCHED if searched else 1.0
-    rows = []
-    for family, share in (
-        (lasting, tied * LASTING),
-        (passing, tied * PASSING),
-        (elsewhere, 1 - tied * (LASTING + PASSING)),
-    ):
-        total = sum(shape[-1] for shape in family)
-        rows += [(*shape[:-1], share * shape[-1] / total) for shape in family]
-    onset, rise, life, prior = np.array(rows).T
-    return Shapes(onset, rise, life, prior / prior.sum())
-
-
-# The test, by judgement:
-SLOW_RATIOS = np.array([0.07, 0.22, 0.7, 2.2, 7.0, 22.0])  # variance of slow to quick scatter
-SLOW_PRIOR = -0.5 * (np.log(SLOW_RATIOS / 1.3) / 1.2) ** 2  # log-normal, as at field stations
-TILT = 0.7  # how far a shift may differ between wet and dry days, in units of the quick scatter
-SCALING = 0.4  # share of a shift that is expected to scale with the water content, as when pores are lost
-REMAINDER = 1.5  # how much may stay of a shift that has passed, in the same units
-STAYED = 0.2  # a shift that has passed with less than this probability is sized as one that stayed
-DETECTABLE = 3.65  # standard errors at which a lasting shift is found four times in five
-SEEN_SHARE = 0.85  # of a small shift reaches the drift; the fit and the doubt about its shape take the rest
-Z80 = 0.84  # a normal error stays under this many standard deviations four times in five
-Z95 = 2.02  # Student's t for the degrees of freedom of a decade's quarters
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """What the bias says, in vol %."""
+    """Each array has a row for each fit. A fit without a shift has a shape of no chance."""
 
-    quarters: Quarters
-    shapes: Shapes
-    p_value: float
-    drift: float
-    drift_error: float  # standard error, with the doubt about the shape
-    step_error: float  # standard error of a lasting shift that starts with the event
-    weights: Floats  # each shape's probability, if there was a shift
-    covariance: Floats  # of the quarters' scatter
+    profile: Profile
+    shapes: list[Shape]
+    log_weight: Floats
+    size: Floats  # of the shift, for each sensor
+    error: Floats  # its standard error
+    terms: Floats  # the probability, size and variance of each of the profile's terms
 
-    @property
-    def passed(self) -> float:
-        """The probability that a shift, if there was one, has passed."""
-        return float(self.weights[np.isfinite(self.shapes.life)].sum())
+    @cached_property
+    def shifted(self) -> Bools:
+        return np.array([shape.chance > 0 for shape in self.shapes])
 
-    def detection_limit(self, threshold: float) -> float:
-        """The lasting shift that is both significant and over `threshold` four times in five."""
-        return max(DETECTABLE * self.step_error, (threshold + Z80 * self.step_error) / SEEN_SHARE)
+    @cached_property
+    def lasting(self) -> Bools:
+        return self.shifted & np.isinf([shape.life for shape in self.shapes])
+
+    def weights(self, among: Bools | bool = True) -> Floats:
+        """Each fit's probability, if the truth is `among` these."""
+        return softmax(np.where(among, self.log_weight, -np.inf))
+
+    def beyond(self, k: int, least: float) -> Floats:
+        """For each fit, the probability that sensor k shifted by more than `least`."""
+        size, error = abs(self.size[:, k]), self.error[:, k] + 1e-12
+        return self.shifted * (ndtr((size - least) / error) + ndtr((-size - least) / error))
+
+    def estimate(self, k: int, among: Bools) -> tuple[float, float]:
+        """The size of the shift at sensor k and its standard error, if the truth is `among` these fits."""
+        weights = self.weights(among)
+        size = weights @ self.size[:, k]
+        return size, np.sqrt(weights @ (self.error[:, k] ** 2 + (self.size[:, k] - size) ** 2))
+
+    def p_value(self, k: int) -> float:
+        """Twice the probability that the shift has the other sign, averaged over the shapes."""
+        return float(
+            self.weights(self.shifted) @ (2 * ndtr(-abs(self.size[:, k]) / (self.error[:, k] + 1e-12)))
+        )
+
+    def explained(self, *kinds: Kind) -> Floats:
+        """What the terms of these kinds add to the residuals, on (fit, quarter)."""
+        used = [term.kind in kinds for term in self.profile.terms]
+        return (self.terms[:, 0] * self.terms[:, 1])[:, used] @ self.profile.columns[:, used].T
 
 
-def _eliminate(moments: Floats) -> tuple[Floats, Floats]:
-    """Regress the first column out of the others: their moments, and the log of its own."""
-    own = moments[..., :1, :1]
-    return moments[..., 1:, 1:] - moments[..., 1:, :1] * moments[..., :1, 1:] / own, np.log(own[..., 0, 0])
-
-
-def weigh(quarters: Quarters, baseline: Bools, shapes: Shapes) -> Evidence:
-    """Test for a shift, and estimate the drift of the last year from the `baseline` quarters."""
-    time, count = quarters.time, len(quarters.time)
-    lasting = shapes.lasting(time)
-    shift = lasting * shapes.remaining(time)
-    wetness, share = quarters.wetness[:, None], 1 + SCALING * (quarters.fullness[:, None] - 1)
-    # The columns: level, gain, the shift's wet-dry tilt, the shift, what stays of it, and the bias.
-    table = np.empty((6, *shift.shape))
-    table[0], table[1], table[2], table[3] = 1, wetness, shift * wetness, shift * share
-    table[4], table[5] = (lasting - shift) * share, quarters.bias[:, None]
-
-    quick, slow = quarters.covariances()
-    slowness, axes = eigh(slow, quick, check_finite=False)  # along these axes both scatters are independent
-    variances = 1 + SLOW_RATIOS[:, None] * slowness
-    turned = np.ascontiguousarray((axes.T @ table).transpose(2, 0, 1))
-    moments = (turned * (1 / variances)[:, None, None, :]) @ turned.transpose(0, 2, 1)  # (ratio, shape, 6, 6)
-    moments[..., 2, 2] += TILT**-2
-    moments[..., 3:, 3:] += 1e-9 * np.eye(3)  # a shape may be zero throughout, and so may the bias
-    penalty = np.log(variances).sum(axis=1, keepdims=True) - 2 * SLOW_PRIOR[:, None]
-    for _ in range(3):
-        moments, volume = _eliminate(moments)
-        penalty = penalty + volume
-
-    freedom, precision = count - 3, moments[..., 0, 0]
-    size, (rest, volume) = moments[..., 0, 2] / precision, _eliminate(moments)
-    scatter = rest[..., 1, 1] / freedom
-    size_error = np.sqrt(scatter / precision)
-    fit = -0.5 * (penalty + volume + freedom * np.log(scatter))
-    ratios = np.exp(fit - fit.max(axis=0))
-    p_values = (ratios * 2 * stdtr(freedom, -np.abs(size / size_error))).sum(axis=0) / ratios.sum(axis=0)
-    cauchy = shapes.prior @ (1 / np.tan(np.pi * p_values.clip(1e-15, 0.99)))
-    weights = np.exp(fit - fit.max()) * shapes.prior
-    weights /= weights.sum()
-
-    # A shape that recovers is given a free last level, so that its drift is measured and not assumed zero.
-    passing = np.isfinite(shapes.life)
-    reach = lasting[time > time[-1] - 0.9].mean(axis=0) - lasting[baseline].mean(axis=0)
-    drifts = reach * np.where(passing, rest[..., 0, 1] / (rest[..., 0, 0] + REMAINDER**-2), size)
-    variance = reach**2 * scatter / np.where(passing, rest[..., 0, 0], precision)
-    told = weights * ~passing if weights[:, passing].sum() < STAYED else weights
-    drift = float(np.average(drifts, weights=told))
-    scale = weights * scatter
-    return Evidence(
-        quarters=quarters,
-        shapes=shapes,
-        p_value=float(np.arctan2(1, cauchy) / np.pi),
-        drift=drift,
-        drift_error=float(np.sqrt(np.average(variance + (drifts - drift) ** 2, weights=told))),
-        step_error=float(np.sqrt(scale.sum(axis=1) @ (1 / precision[:, 0]))),
-        weights=weights.sum(axis=0),
-        covariance=scale.sum() * quick + scale.sum(axis=1) @ SLOW_RATIOS * slow,
+def weigh(profile: Profile, event: Span) -> Evidence:
+    """Fit the profile without a shift at the event and with each shape of one, for each amount of scatter."""
+    start, stop, k, count = (
+        in_years(event.start),
+        in_years(event.end + 1),
+        profile.sensor,
+        len(profile.sensors),
     )
+    tried = shapes(start, stop, profile.time.max())
+    alike = ALIKE * np.exp(-abs(profile.depth[:, None] - profile.depth) / ALIKE_CM) + (1 - ALIKE) * np.eye(
+        count
+    )
+    root = SIZE * profile.fade[:, None] * np.linalg.cholesky(alike)  # turns unit sizes into each sensor's
+    tilt = SIZE * TILT * profile.fade[k] * profile.wetness
+    pattern = np.column_stack([scaling(profile.wetness)[:, None] * root[k], tilt])
+    columns = np.hstack([shape.at(profile.time)[:, None] * pattern for shape in tried])
+    others = np.flatnonzero(
+        [t.kind is not Kind.SHIFT or not start - NEAR_YEARS < in_years(t.date) < stop for t in profile.terms]
+    )
+    width, first = count + 1, columns.shape[1]
+    odds = np.append(np.full(width, np.inf), profile.log_odds[others])
+    rows = []
+    for scatter in profile.scatters:
+        whitened = solve_triangular(scatter.factor, columns, lower=True, check_finite=False)
+        across = whitened.T @ scatter.whitened
+        gram = np.block([[whitened.T @ whitened, across], [across.T, scatter.gram]])
+        evidence, found = select(gram, others + first, odds[width:])
+        no_shift, nothing = Shape(start, 1, np.inf, 0), np.zeros(count)
+        rows.append((no_shift, scatter.log_weight + np.log1p(-CHANCE) + evidence, nothing, nothing, found))
+        for n, shape in enumerate(tried):
+            evidence, found = select(gram, np.append(n * width + np.arange(width), others + first), odds)
+            size, error = root @ found[1, :count], np.sqrt(root**2 @ found[2, :count])
+            rows.append(
+                (shape, scatter.log_weight + np.log(shape.chance) + evidence, size, error, found[:, width:])
+            )
+    fitted, log_weight, sizes, errors, kept = zip(*rows, strict=True)
+    terms = np.zeros((len(rows), 3, len(profile.terms)))
+    terms[..., others] = kept
+    return Evidence(profile, list(fitted), np.array(log_weight), np.array(sizes), np.array(errors), terms)

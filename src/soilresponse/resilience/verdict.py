@@ -1,14 +1,17 @@
 """What is asked of a resilience method, and what it answers for one site."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from soilresponse.inspection.breaks import Break, Kind
 from soilresponse.periods import Span
 from soilresponse.physics.stores import climatic_deficit
 from soilresponse.reasons import Cause, Reason, State, sentences
-from soilresponse.records import NO_DATE, Dates, Floats, Site
+from soilresponse.records import NO_DATE, Bools, Dates, Floats, Site
 from soilresponse.retention.shift import CurveShift
 
 STATES = tuple(state.value for state in State)
@@ -46,18 +49,20 @@ class Verdict:
     event_severity: float = np.nan  # in standard deviations above the site's usual dryness
     baseline_years: float = np.nan
     onset: np.datetime64 = NO_DATE
-    onset_fits_event: str = ""  # yes, no, unclear, or empty without a shift
+    onset_fits_event: str = ""  # yes, or empty without a shift
     prior_trend: float = np.nan  # vol % a year within the baseline
     prior_trend_p: float = np.nan
     recovery_years: float = np.nan
     shift_range: str = ""  # wet, dry, whole, or empty without a shift
     break_kind: Cause | None = None
     break_date: np.datetime64 = NO_DATE
+    cause: Cause = Cause.UNKNOWN
+    probability: float = np.nan  # that a shift of more than `threshold` began with the event
 
     def row(self, *, pixel: bool = False) -> dict[str, Any]:
         """The columns, with outcomes in words."""
         words = {"state": self.state.value, "reasons": sentences(self.reasons, pixel=pixel)}
-        words["break_kind"] = str(self.break_kind or "")
+        words |= {"break_kind": str(self.break_kind or ""), "cause": self.cause.value}
         return {"reason" if key == "reasons" else key: value for key, value in (vars(self) | words).items()}
 
 
@@ -115,16 +120,66 @@ class Assessment:
     verdict: Verdict
     periods: PeriodBias = field(default_factory=PeriodBias)
     expected: Floats = field(default_factory=_none)  # water content on the site's days; empty without a fit
-    judged: Span | None = None  # the days that the verdict rests on, where a break bounds them
+    scored: Bools = field(default_factory=lambda: np.empty(0, bool))  # the days that count
+    breaks: Sequence[Break] = ()
+    homogenised: Floats = field(default_factory=lambda: np.empty((3, 0)))  # and its 95 % interval, as rows
     curve: CurveComparison | None = None  # where the site has suction
 
     @property
+    def correction(self) -> Floats:
+        """What a sensor's jumps and settling added to each reading."""
+        return self.site.theta - self.homogenised[0] if self.homogenised.size else _none()
+
+    @property
+    def judged(self) -> Span:
+        """The days around the event that one sensor read under one management."""
+        dates = [one.date for one in self.breaks if one.kind in (Kind.JUMP, Kind.REPLACED, Kind.MANAGED)]
+        start, days = self.verdict.event_start, self.site.dates
+        return Span(
+            max((day for day in dates if day <= start), default=days[0]),
+            min((day - 1 for day in dates if day > start), default=days[-1]),
+        )
+
+    @property
     def departures(self) -> Floats:
-        """Each period's bias less the baseline's; NaN beyond a break, where it says nothing of the soil."""
-        judged = self.judged is None or self.judged.holds(self.periods.middle)
-        return np.where(judged, self.periods.bias - self.periods.baseline, np.nan)
+        """Each period's bias less the baseline's."""
+        return self.periods.bias - self.periods.baseline
 
     @property
     def deficit_mm(self) -> Floats:
         """PET minus rain over the 30 days up to each day, as in the paper's Figure 1."""
         return climatic_deficit(self.site)
+
+
+@dataclass(frozen=True, eq=False)
+class StationAssessment:
+    """A station has the state of most of its sensors that could be tested. Half suffice for an alarm."""
+
+    name: str
+    sensors: Sequence[Assessment]
+
+    def row(self) -> dict[str, Any]:
+        """One row of `stations.csv`. Drift and probability are means over the sensors that were tested."""
+        verdicts = [one.verdict for one in self.sensors]
+        tested = [verdict for verdict in verdicts if np.isfinite(verdict.probability)]
+        counts = Counter(verdict.state for verdict in tested)
+        alarms = [state for state in (State.CHANGED, State.RESILIENT) if counts[state]]
+        state = alarms[0] if len(alarms) == 1 else State.INCONCLUSIVE if alarms else State.STABLE
+        if 2 * counts[state] < max(len(tested), 1):
+            state = State.INCONCLUSIVE
+        causes = Counter(verdict.cause for verdict in tested if verdict.state is state)
+        known = causes and state is not State.INCONCLUSIVE
+        tally = ", ".join(
+            f"{count} {word}" for word, count in Counter(v.state for v in verdicts).most_common()
+        )
+        return {
+            "station": self.name,
+            "state": state.value,
+            "cause": (causes.most_common(1)[0][0] if known else Cause.UNKNOWN).value,
+            "probability": np.mean([verdict.probability for verdict in tested] or np.nan),
+            "drift": np.mean([verdict.drift for verdict in tested] or np.nan),
+            "sensors": len(verdicts),
+            "event_start": verdicts[0].event_start,
+            "event_end": verdicts[0].event_end,
+            "reason": sentences(verdicts[0].reasons) if len(verdicts) == 1 else f"Its sensors: {tally}.",
+        }

@@ -1,0 +1,170 @@
+"""One statistical model of the sensors in a soil profile.
+
+A sensor's quarterly residual (reading minus expected, over the mean reading) is
+
+    r = level + Σ size·term + quick scatter + slow scatter.
+
+Each term (see `terms`) is absent or has a normal size: a spike-and-slab prior (Mitchell and Beauchamp 1988,
+doi:10.1080/01621459.1988.10478694). Neighbouring depths share much of their scatter, but no sensor's fault.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+from scipy.special import softmax
+
+from soilresponse.inspection.breaks import Break, Kind
+from soilresponse.inspection.gauge import candidates
+from soilresponse.inspection.priors import PRIORS, Priors
+from soilresponse.inspection.quarters import Quarters, in_years
+from soilresponse.inspection.selection import select
+from soilresponse.inspection.terms import (
+    ALL,
+    FADE_CM,
+    SETTLING_YEARS,
+    Term,
+    scaling,
+    sensor_terms,
+    shift_terms,
+)
+from soilresponse.records import Floats
+
+Z95 = 1.96
+USUAL_DEPTH_CM = 10.0  # for a sensor without a depth
+ROUGHNESS = (-1.5, -0.5, 0.5, 1.5)  # the amounts of slow scatter that are tried, in standard deviations
+STEPS = (Kind.JUMP, Kind.REPLACED)
+
+
+class Scatter(NamedTuple):
+    """The model for one amount of slow scatter."""
+
+    log_weight: float
+    factor: Floats  # the Cholesky factor of the covariance
+    whitened: Floats  # the terms and, last, the residuals
+    gram: Floats
+
+
+class Profile:
+    """Arrays run over the first sensor's quarters, then the next one's."""
+
+    def __init__(self, sensors: Sequence[Quarters], priors: Priors = PRIORS) -> None:
+        self.sensors, self.priors = sensors, priors
+        self.sensor = np.repeat(np.arange(len(sensors)), [len(own.time) for own in sensors])
+        self.time, self.wetness, self.residual = map(self._joined, ("time", "wetness", "residual"))
+        depths = np.array([own.site.depth_cm for own in sensors])
+        self.depth = np.nan_to_num(depths, nan=USUAL_DEPTH_CM).clip(1)
+        self.fade = np.exp(-self.depth / FADE_CM)
+        size = self.fade[self.sensor] * scaling(self.wetness)
+        self.terms = [*sensor_terms(sensors, priors), *shift_terms(self.time, size, priors)]
+        outside = self._outside_evidence()
+        self.log_odds = np.array([term.log_odds for term in self.terms])
+        self.columns = np.zeros((len(self.time), len(self.terms)))
+        for n, term in enumerate(self.terms):
+            self.columns[slice(None) if term.sensor == ALL else self.sensor == term.sensor, n] = term.column
+        table, (quick, slow) = np.column_stack([self.columns, self.residual]), self._covariances()
+        self.scatters = []
+        for z in ROUGHNESS:
+            factor = cholesky(quick + np.exp(2 * z * priors.roughness) * slow, lower=True, check_finite=False)
+            whitened = solve_triangular(factor, table, lower=True, check_finite=False)
+            weight = -z * z / 2 - np.log(np.diag(factor)).sum()
+            self.scatters.append(Scatter(weight, factor, whitened, whitened.T @ whitened + outside))
+
+    def _joined(self, name: str) -> Floats:
+        return np.concatenate([getattr(own, name) for own in self.sensors])
+
+    def _outside_evidence(self) -> Floats:
+        """Add the weather's terms. Returns what daily readings and weather add to the Gram matrix."""
+        site, grams = max((own.site for own in self.sensors), key=lambda site: len(site.dates)), []
+        odds = np.log(self.priors.weather_breaks_a_year)
+        for found in candidates(site, self.priors):
+            row = int(found.kind is Kind.PET)
+            effect = np.concatenate([q.mean(q.response.sensitivity[row]) / q.level for q in self.sensors])
+            grams.append(([*(len(self.terms) + np.arange(len(found.dates))), -1], found.gram))
+            for date in found.dates:  # too much rain on record makes the soil look too dry
+                column = -self.priors.weather_break * effect * (self.time >= in_years(date))
+                self.terms.append(Term(found.kind, date, ALL, odds, column))
+        outside = np.diag([*(term.precision for term in self.terms), 0])
+        outside[-1, :-1] = outside[:-1, -1] = [term.score for term in self.terms]
+        for at, gram in grams:
+            outside[np.ix_(at, at)] += gram
+        return outside
+
+    def _covariances(self) -> tuple[Floats, Floats]:
+        """Of the quick scatter, with each sensor's free level, and of the slow scatter."""
+        p, k, years = self.priors, self.sensor, self._joined("number") / 4
+        size = np.array([own.scatter for own in self.sensors])[k]
+        today, dry = size * self._joined("spread"), size * self._joined("dryness")
+        full = np.concatenate([own.counts / np.median(own.counts) for own in self.sensors]).clip(max=1)
+        apart, same = abs(years[:, None] - years), k[:, None] == k
+        between = abs(np.log(self.depth[:, None] / self.depth))
+        quick = np.outer(today, today) * p.quick**2 * np.exp(-apart / p.quick_years)
+        quick = (quick + p.drought**2 * np.outer(dry, dry)) * np.exp(-between / p.quick_reach)[k][:, k]
+        quick += np.diag((p.white * today) ** 2 / full) + same * (
+            1 + 0.01 * np.outer(self.wetness, self.wetness)
+        )
+        slow = p.slow**2 * np.exp(-apart / p.slow_years) * np.exp(-between / p.slow_reach)[k][:, k]
+        slow += same * p.wander**2 * (np.minimum(years[:, None], years) - years.min())
+        return quick, np.outer(size, size) * slow
+
+    @cached_property
+    def posterior(self) -> Floats:
+        """Each term's probability, and its size and variance if it is there. No event is assumed."""
+        fits = [select(one.gram, np.arange(len(self.terms)), self.log_odds) for one in self.scatters]
+        weights = softmax([one.log_weight + fit[0] for one, fit in zip(self.scatters, fits, strict=True)])
+        probability, size, variance = np.array([fit[1] for fit in fits]).transpose(1, 0, 2)
+        given = weights[:, None] * probability + 1e-300
+        mean = np.average(size, 0, given)
+        return np.array([given.sum(axis=0), mean, np.average(variance + (size - mean) ** 2, 0, given)])
+
+    def as_break(self, k: int, n: int, probability: float, size: float, error: float) -> Break:
+        """Term n as sensor k shows it: its mean in the two years of its full effect, in vol %."""
+        term, own = self.terms[n], self.sensors[k]
+        column = self.columns[self.sensor == k, n]
+        if term.kind in STEPS:
+            reach = self.priors.jump
+        else:
+            reach = (
+                column.max() if term.kind is Kind.SETTLING else column[own.time > own.time[-1] - 1.9].mean()
+            )
+        size, error = 100 * own.level * reach * size, 100 * own.level * abs(reach) * Z95 * error
+        return Break(term.date, term.kind, size, size - error, size + error, min(probability, 1.0))
+
+    def breaks(self, k: int) -> list[Break]:
+        """The breaks of sensor k that are more likely than not, by date. A shift of the soil is none."""
+        (probability, size, variance), own = self.posterior, self.sensors[k]
+        first, last = own.site.dates[own.days[[0, -1]]]
+        found: dict[tuple[np.datetime64, Kind], Break] = {}
+        for n in np.flatnonzero(probability > 0.5):
+            term = self.terms[n]
+            if term.sensor in (k, ALL) and term.kind is not Kind.SHIFT and first <= term.date <= last:
+                one = self.as_break(k, n, probability[n], size[n], np.sqrt(variance[n]))
+                unsized = Break(term.date, term.kind)  # management has several terms
+                found[term.date, term.kind] = unsized if term.kind is Kind.MANAGED else one
+        return [found[key] for key in sorted(found)]
+
+    def homogenised(self, k: int) -> Floats:
+        """Sensor k's readings without its probable jumps and settling, and their 95 % interval, as rows.
+
+        They are on the scale of the latest sensor. The interval also allows for the less probable jumps.
+        """
+        own = self.sensors[k]
+        time, wetness = in_years(own.site.dates), own.response.expected / own.level - 1
+        added, doubt = np.zeros((2, len(time)))
+        for term, probability, size, variance in zip(self.terms, *self.posterior, strict=True):
+            if term.sensor == k and probability > 0.01 and term.kind in (*STEPS, Kind.SETTLING):
+                since = time - in_years(term.date)
+                if term.kind is Kind.SETTLING:  # its column starts in the middle of the first quarter
+                    shape = (
+                        self.priors.settling
+                        * np.exp(-(since - 0.125).clip(0) / SETTLING_YEARS)
+                        * (since >= 0)
+                    )
+                else:
+                    shape = -self.priors.jump * scaling(wetness) * (since < 0)
+                added += own.level * shape * size * (probability > 0.5)
+                missed = min(probability, 1 - probability)
+                doubt += (own.level * shape) ** 2 * (probability * variance + missed * size**2)
+        return (own.site.theta - added + np.outer([0, -Z95, Z95], np.sqrt(doubt.clip(0)))).clip(0, 1)

@@ -1,0 +1,101 @@
+"""The things that may have happened to a profile's records, each as a column over its quarters."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from soilresponse.inspection.breaks import Kind
+from soilresponse.inspection.jumps import Jumps, jumps
+from soilresponse.inspection.priors import Priors
+from soilresponse.inspection.quarters import Quarters, as_date, in_years
+from soilresponse.records import Floats
+
+ALL = -1  # in place of a sensor's number
+# By judgement:
+SCALING = 0.5  # the share of a shift that grows with the water content; the rest is an offset
+FADE_CM = 150.0  # a shift of the soil fades to 1/e at this depth
+SUDDEN_YEARS = 0.4  # a shift of the soil builds up over a season
+SETTLING_YEARS = 0.8  # a new probe's error fades to 1/e in this time
+MANAGED_YEARS = (1.0, 3.0)  # a change of management acts at once, and also over these times
+SAME_BREAK_DAYS = 60  # a jump this near a known date is that one
+LEAST_JUMPS = 10  # tried for each sensor; a longer record has one for each year
+
+
+class Term(NamedTuple):
+    """It is absent, or adds `column` times a standard normal size to the residuals."""
+
+    kind: Kind
+    date: np.datetime64
+    sensor: int
+    log_odds: float  # of being there; infinite for a date that the user gave
+    column: Floats  # over the sensor's quarters, or over those of all sensors
+    precision: float = 0.0  # with which the days around a jump measure its size
+    score: float = 0.0  # that size times its precision
+
+
+def scaling(wetness: Floats) -> Floats:
+    """A shift's size at each wetness, as a share of its size at the mean."""
+    return 1 + SCALING * wetness
+
+
+def ramp(time: Floats, start: float, years: float) -> Floats:
+    """From 0 at `start` to 1 so many years later."""
+    return ((time - start) / years).clip(0, 1)
+
+
+def sensor_terms(sensors: Sequence[Quarters], priors: Priors) -> Iterator[Term]:
+    """Each sensor's own: known dates, jumps, settling and drift. A jump is likelier when another sensor has one."""
+    found = [jumps(own.site, own.response, priors) for own in sensors]
+    first = min(own.site.dates[0] for own in sensors)
+    days = [(own.site.dates[seen.day] - first).astype(int) for own, seen in zip(sensors, found, strict=True)]
+    jumped = np.zeros((len(sensors), max(day[-1] for day in days) + 1))
+    for k, seen in enumerate(found):
+        jumped[k, days[k]] = expit(np.log(seen.prior) + seen.log_factor)
+    for k, (own, seen) in enumerate(zip(sensors, found, strict=True)):
+        elsewhere = np.delete(jumped, k, 0).max(axis=0, initial=0)[days[k]]
+        odds = np.log(seen.prior + priors.together * elsewhere) + seen.log_factor
+        known = list(_known(k, own, priors))
+        for term in known:
+            odds[abs(own.site.dates[seen.day] - term.date) <= np.timedelta64(SAME_BREAK_DAYS, "D")] = -50
+        yield from known
+        yield from _jumps(k, own, seen, odds, priors)
+        for date in (own.site.dates[own.days[0]], *(t.date for t in known if t.kind is Kind.REPLACED)):
+            since = own.time - own.time[own.time >= min(in_years(date), own.time[-1])][0]
+            fading = np.exp(-abs(since) / SETTLING_YEARS) * (since >= 0)
+            yield Term(Kind.SETTLING, date, k, np.log(priors.settles), priors.settling * fading)
+        for start in np.arange(own.time[0], own.time[-1] - 1, 2.0):
+            drift = priors.drift * (own.time - start).clip(0) * scaling(own.wetness)
+            yield Term(Kind.DRIFT, as_date(start), k, np.log(2 * priors.drifts_a_year), drift)
+
+
+def _known(k: int, own: Quarters, priors: Priors) -> Iterator[Term]:
+    site, size = own.site, priors.jump * scaling(own.wetness)
+    for kind, dates in {Kind.REPLACED: site.replaced, Kind.MANAGED: site.managed}.items():
+        for date in sorted(set(dates)):
+            if site.dates[own.days[0]] < date <= site.dates[own.days[-1]]:
+                yield Term(kind, date, k, np.inf, size * own.after(np.searchsorted(site.dates, [date]))[:, 0])
+                for years in MANAGED_YEARS if kind is Kind.MANAGED else ():
+                    yield Term(kind, date, k, np.inf, size * ramp(own.time, in_years(date), years))
+
+
+def _jumps(k: int, own: Quarters, seen: Jumps, odds: Floats, priors: Priors) -> Iterator[Term]:
+    """The likeliest day in each of the likeliest quarters, with the odds of its whole quarter."""
+    quarter = own.site.dates[seen.day].astype("datetime64[M]").astype(int) // 3
+    edges = np.append(np.unique(quarter, return_index=True)[1], len(odds))
+    total = np.logaddexp.reduceat(odds, edges[:-1])
+    chosen = np.argsort(-total)[: max(LEAST_JUMPS, len(total) // 4)]
+    best = [edges[n] + odds[edges[n] : edges[n + 1]].argmax() for n in chosen]
+    columns = priors.jump * scaling(own.wetness) * own.after(seen.day[best]).T
+    for n, at, column in zip(chosen, best, columns, strict=True):
+        precision, score = priors.jump * np.array([priors.jump, seen.size[at]]) / seen.variance[at]
+        counted = (score**2 / (1 + precision) - np.log1p(precision)) / 2  # the selection adds this again
+        yield Term(Kind.JUMP, own.site.dates[seen.day[at]], k, total[n] - counted, column, precision, score)
+
+
+def shift_terms(time: Floats, size: Floats, priors: Priors) -> Iterator[Term]:
+    """A lasting shift of the whole profile in each half-year."""
+    for start in np.arange(time.min() + 0.6, time.max() - 0.3, 0.5):
+        column = priors.shift * size * ramp(time, start, SUDDEN_YEARS)
+        yield Term(Kind.SHIFT, as_date(start), ALL, np.log(priors.shifts_a_year / 2), column)
