@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from soilresponse.api.resilience import Resilience
 from soilresponse.demo.simulate import simulate
 from soilresponse.demo.weather import make_weather
-from soilresponse.inspection.station import Inspection
+from soilresponse.io.output import Run
 from soilresponse.periods import parse_span
-from soilresponse.records import Site
+from soilresponse.records import Site, Station
 from soilresponse.report import figures as fig
 from soilresponse.report import page as pages
-from soilresponse.report import resilience, resilience_figures, trafficability
-from soilresponse.resilience.default import assess
-from soilresponse.resilience.groups import group_table
+from soilresponse.report import resilience_figures, trafficability
+from soilresponse.resilience.default import assess_station
 from soilresponse.resilience.retention import with_curve_shift
 from soilresponse.resilience.verdict import Question
 from soilresponse.suction.method import Prediction
@@ -79,9 +79,14 @@ def column(tab, number):
     return tab.locator("table").first.locator(f"tbody tr:visible td:nth-child({number})").all_text_contents()
 
 
-def resilience_page(assessments):
-    summary = pd.DataFrame([{"site": a.site.name} | a.verdict.row() for a in assessments])
-    return resilience.page(assessments, summary, group_table(assessments), method="default")
+def sensors(tab, heading):
+    table = tab.locator("#Sensors + .table")
+    number = 1 + table.locator("th").all_text_contents().index(heading)
+    return table.locator(f"tbody tr:visible td:nth-child({number})").all_text_contents()
+
+
+def resilience_page(assessments, **more):
+    return Resilience(Run("resilience"), assessments, **more).html()
 
 
 def renamed(assessment, name):
@@ -96,28 +101,31 @@ def assessments():
         for state in ("stable", "resilient", "changed")
     ]
     sites += [replace(sites[0].cut(slice(365)), name="one year"), Site.of("empty", [])]
-    return [with_curve_shift(assess(Inspection(site), question)) for site in sites]
+    found = (assess_station(Station(s.name, (s,)), [question], check=False, min_change=None) for s in sites)
+    return [with_curve_shift(station.sensors[0]) for (station,) in found]
 
 
 def test_a_reader_sorts_chooses_a_site_and_saves_its_figure(opened, assessments):
     with opened(resilience_page(assessments)) as tab:
         for order in (False, True):
             tab.get_by_role("button", name="Drift (vol %)").first.click()
-            *drifts, gap, other_gap = column(tab, 4)
+            *drifts, gap, other_gap = sensors(tab, "Drift (vol %)")
             assert (gap, other_gap) == ("", "")
             assert drifts == sorted(drifts, key=float, reverse=order)
         for assessment in reversed(assessments):
-            tab.locator(f'tr[data-site="{assessment.site.name}"]').click()
+            tab.locator(f'tr[data-site="{assessment.site.name}"]').first.click()
             shown(tab, assessment.site.name)
-            assert assessment.verdict.reason in tab.locator("#panel .note").first.text_content()
+            assert assessment.verdict.row()["reason"] in tab.locator("#panel .note").first.text_content()
         tab.get_by_role("button", name="Previous").click()
         shown(tab, "empty")
         tab.select_option("select", "changed")
         shown(tab, "changed")
-        assert "the curve moved the way the bias" in tab.locator("#panel").text_content()
+        curve = assessments[2].curve
+        assert curve.shift.sentence(curve.bias) in tab.locator("#panel").text_content()
 
         drawn = tab.evaluate("document.querySelector('#panel .plot').data.find(t => t.name === 'Observed')")
-        np.testing.assert_allclose(np.array(drawn["y"], float), 100 * assessments[2].site.theta, rtol=1e-3)
+        scored = np.where(assessments[2].scored, 100 * assessments[2].site.theta, np.nan)
+        np.testing.assert_allclose(np.array(drawn["y"], float), scored, rtol=1e-3)
         assert drawn["x0"] == "2014-01-01"
         with tab.expect_download() as download:
             tab.locator("#panel .save").first.click()
@@ -125,9 +133,30 @@ def test_a_reader_sorts_chooses_a_site_and_saves_its_figure(opened, assessments)
         assert "Water content (vol %)" in ElementTree.parse(download.value.path()).getroot().itertext()
 
 
+def test_each_event_has_the_networks_answer_and_its_own_site_panels(opened, assessments):
+    questions = [Question(event=parse_span(year, "event")) for year in (2017, 2018)]
+    with opened(resilience_page(assessments[:3] * 2, questions=questions, control=["stable"])) as tab:
+        assert {"The network's answer (2017)", "Sensors (2018)"} <= set(tab.locator("h2").all_text_contents())
+        assert "Treatment against control" in tab.locator("h3").all_text_contents()
+        assert "Other years as the event" in tab.locator(".legendtext").all_text_contents()
+        tab.locator('tr[data-site="changed (2018)"]').first.click()
+        shown(tab, "changed (2018)")
+        assert "Dry-down time (days)" in tab.locator("#panel").text_content()
+
+
+def test_unscored_days_are_drawn_apart(assessments):
+    scored = assessments[0].scored & (assessments[0].site.dates >= np.datetime64("2015"))
+    drawn = {
+        t["name"]: t["y"]
+        for t in resilience_figures.site_figure(replace(assessments[0], scored=scored))["data"]
+    }
+    assert np.isnan(drawn["Observed"][:365]).all() and np.isfinite(drawn["Not scored"][:365]).any()
+    assert np.isnan(drawn["Not scored"][scored]).all()
+
+
 def test_odd_names_stay_text_on_a_narrow_screen(opened, assessments):
     with opened(resilience_page([renamed(assessments[0], name) for name in ODD_NAMES]), width=380) as tab:
-        assert column(tab, 1) == ODD_NAMES
+        assert sensors(tab, "Site") == ODD_NAMES
         assert set(ODD_NAMES) <= set(tab.locator(".xtick text").all_text_contents())
         tab.locator("tr[tabindex]").nth(2).click()
         shown(tab, ODD_NAMES[2])
@@ -144,9 +173,9 @@ def test_500_sites_fit_in_30_mb_with_every_day(opened, assessments):
     html = resilience_page([replace(alone, site=replace(alone.site, name=f"site {n}")) for n in range(500)])
     assert len(html.encode()) < 30e6
     with opened(html) as tab:
-        tab.get_by_role("searchbox").fill("SITE 499")
-        assert column(tab, 1) == ["site 499"]
-        tab.locator("tr[tabindex]:visible").press("Enter")
+        tab.locator("#Sensors + .table").get_by_role("searchbox").fill("SITE 499")
+        assert sensors(tab, "Site") == ["site 499"]
+        tab.locator("tr[tabindex]:visible").first.press("Enter")
         shown(tab, "site 499")
         assert tab.locator("#panel .js-plotly-plot").count() == 1
         assert "one point in" not in tab.locator("#panel").text_content()
@@ -279,7 +308,7 @@ def test_figures_are_valid_plotly_with_a_title_on_every_axis(assessments):
 
     drawings = [resilience_figures.site_figure(a) for a in assessments]
     drawings += [resilience_figures.network_figure(assessments), resilience_figures.skill_figure(assessments)]
-    drawings += [*resilience_figures.course_figures(assessments).values()]
+    drawings += [*resilience_figures.departure_figures(assessments).values()]
     for drawing in [*drawings, trafficability.site_figure(outcomes(None)[0])]:
         axes = [axis for axis in go.Figure(drawing).select_yaxes() if axis.visible is not False]
         assert axes and all("(" in axis.title.text for axis in axes)

@@ -17,7 +17,7 @@ Ints = NDArray[np.integer[Any]]
 Dates = NDArray[np.datetime64]
 
 UNITS = {name: variable.unit for name, variable in (MEASURED | SUBDAILY).items()}  # of a site's series
-TEXTS = ("station", "theta_unit", "missing_sensors", "weather_from")
+TEXTS = ("station", "theta_unit", "missing_sensors", "weather_from", "event")
 KNOWN_DATES = ("replaced", "managed", "retired")  # in a Dataset, ISO dates with blanks between them
 YEAR_DAYS = 365.25
 NO_DATE = np.datetime64("NaT", "D")
@@ -55,6 +55,7 @@ class Site:
     retired: tuple[np.datetime64, ...] = ()  # from when on no more readings are expected
     missing_sensors: str = ""  # sensors and files of its station that the input lacks, parted by "; "
     weather_from: str = ""  # the weather station or cell joined to it; empty if it has its station's own
+    event: str = ""  # its station's drought, written as for --event; empty: the worst on record
     groups: Mapping[str, str] = field(default_factory=dict)
 
     @property

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 PAPER = "The published method (--method stl-nn)"
+WHERE = "SITE may be a station or a pattern; DATE alone is for all sites."
 Event = Annotated[
     str | None,
     typer.Option(help="The drought: 2018, or 2018-04-15:2018-11-15. Default: each site's worst."),
@@ -42,7 +43,13 @@ def _by_site(pairs: list[str] | None) -> dict[str, list[str]]:
 def resilience(
     records: "xr.Dataset",
     out: OutFolder,
-    event: Event = None,
+    event: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="The drought: 2018, or 2018-04-15:2018-11-15. Repeat it to judge several. "
+            "Default: the `event` in the table of sites, else each station's worst."
+        ),
+    ] = None,
     method: Annotated[str, typer.Option(help="default, or stl-nn as published.")] = "default",
     baseline: Baseline = None,
     end: End = None,
@@ -50,11 +57,15 @@ def resilience(
     year_start: YearStart = None,
     replaced: Annotated[
         list[str] | None,
-        typer.Option(metavar="SITE=DATE", help="A sensor replacement; DATE alone for all sites."),
+        typer.Option(metavar="SITE=DATE", help=f"A sensor replacement. {WHERE}"),
     ] = None,
     managed: Annotated[
         list[str] | None,
-        typer.Option(metavar="SITE=DATE", help="A change of management; DATE alone for all sites."),
+        typer.Option(metavar="SITE=DATE", help=f"A change of management. {WHERE}"),
+    ] = None,
+    control: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SITE", help="Controls: a site, station or pattern, or a group as LABEL=VALUE."),
     ] = None,
     min_change: MinChange = None,
     reference: Annotated[
@@ -76,6 +87,9 @@ def resilience(
         str, typer.Option(help="year, half-year, quarter, month or two-years.", rich_help_panel=PAPER)
     ] = "year",
     check: Check = True,
+    daily: Annotated[
+        bool, typer.Option("--daily", help="Also write daily.csv and homogenised.csv, which are large.")
+    ] = False,
     report: Report = True,
     seed: Seed = 0,
 ) -> None:
@@ -84,7 +98,7 @@ def resilience(
 
     result = assess_resilience(
         records,
-        event=event,
+        event=event[0] if event and len(event) == 1 else event,
         method=method,
         baseline=baseline,
         end=end,
@@ -92,21 +106,25 @@ def resilience(
         year_start=year_start,
         replaced=_by_site(replaced),
         managed=_by_site(managed),
+        control=control,
         min_change=min_change,
         reference=reference,
         threshold=threshold,
         own_classes=own_classes,
         period=period,
         check=check,
+        daily=daily,
         seed=seed,
     )
     result.save(out, report=report)
     table = result.summary
     gist = [a.verdict.reasons[0].code.value * (a.verdict.state == "inconclusive") for a in result.assessments]
     broken = (table["break_kind"] + table["break_date"].dt.strftime(" %Y-%m-%d")).fillna("")
-    columns = ["site", "state", "drift", "drift_low", "drift_high", "detection_limit"]
+    columns = ["site", "state", "cause", "drift", "drift_low", "drift_high", "detection_limit"]
+    if len(result.questions) > 1:
+        columns.insert(1, "event_start")
     show(table[columns].assign(**{"break": broken, "why": gist}))
-    for line in result.notes:
+    for line in (*result.notes, *result.findings):
         note(line)
     counts = ", ".join(f"{count} {state}" for state, count in table["state"].value_counts().items())
     note(

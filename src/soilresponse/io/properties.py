@@ -10,10 +10,13 @@ import numpy as np
 from soilresponse.errors import InputError
 from soilresponse.io.cells import MISSING_CODES, MISSING_WORDS
 from soilresponse.io.vocabulary import LENGTH_CM, plain
+from soilresponse.periods import parse_span
 from soilresponse.records import KNOWN_DATES, UNITS
 from soilresponse.variables import PROPERTIES
 
 RESERVED = ("site", "time", "date", *UNITS)  # a group label of this name would collide with the records' own
+# Network files of format 1 may have these under `groups`, with any text.
+ALSO_LABELS = ("sand_pct", "silt_pct", "bulk_density", "organic_carbon_pct", "texture", "event")
 
 
 def property_value(key: str, given: object, place: str, heading: str = "cm") -> Any:
@@ -21,10 +24,12 @@ def property_value(key: str, given: object, place: str, heading: str = "cm") -> 
     text = " ".join(map(str, given)) if isinstance(given, list | tuple) else str(given).strip()
     if key in RESERVED:
         raise InputError(f"{place}: a group label cannot be called {key!r}. Rename it.")
-    if key not in (*PROPERTIES, *KNOWN_DATES):
+    if key not in (*PROPERTIES, *KNOWN_DATES, "event"):
         return text or None
     if re.fullmatch(MISSING_WORDS, text.lower()):
         return None
+    if key == "event":
+        return _event(text, place)
     if key in KNOWN_DATES:
         text = re.sub(r"\b(\d\d?)\.(\d\d?)\.(\d{4})", lambda d: f"{d[3]}-{d[2]:0>2}-{d[1]:0>2}", text)
         try:
@@ -51,6 +56,24 @@ def property_value(key: str, given: object, place: str, heading: str = "cm") -> 
             f"{place}: {key} is {text!r}, but must be a number from {low} to {high} ({PROPERTIES[key].unit})."
         )
     return value
+
+
+def _event(text: str, place: str) -> str:
+    text = re.sub(r"(?:\.0| 00:00:00(?:\.0+)?)$", "", text)  # as spreadsheets hold a year or a day
+    try:
+        parse_span(text, f"{place}: event")
+    except InputError as error:
+        raise InputError(f"{error} If it is a group label, give it another name.") from None
+    return text
+
+
+def label_name(key: str, value: object) -> str:
+    """A label named like a property is that property, unless its value cannot be one, such as `high`."""
+    try:
+        property_value(key, value, "")
+    except InputError:
+        return f"{key}_label" if key in ALSO_LABELS else key
+    return key
 
 
 def combined(*said: Mapping[str, Any]) -> dict[str, Any]:

@@ -71,7 +71,8 @@ ROLES = {
     "silt_pct": rf"(?:silt|schluff|limon){_CONTENT}",
     "organic_carbon_pct": r"(?:(?:soil )?organic carbon|soc|corg) ?(?:content )?(?:pct|%)",
     "bulk_density": r"(?:(?:dry )?bulk density|lagerungsdichte|densite apparente)(?: g[/ ]?cm ?3)?",
-    **{key: key.replace("_", " ") for key in (*TEXTS, *KNOWN_DATES) if key != "station"},
+    # Not `event`: among readings, such a column mostly holds a logger's or a technician's remarks.
+    **{key: key.replace("_", " ") for key in (*TEXTS, *KNOWN_DATES) if key not in ("station", "event")},
 }
 FACTS = (*PROPERTIES, *TEXTS, *KNOWN_DATES)
 

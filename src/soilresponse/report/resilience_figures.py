@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from soilresponse.records import Dates, percent_unit
+from soilresponse.records import percent_unit
 from soilresponse.report import figures as fig
 from soilresponse.resilience.groups import departures_by_year, labels
 from soilresponse.resilience.verdict import STATES, Assessment
@@ -23,9 +23,16 @@ def unit_of(assessments: Sequence[Assessment]) -> str:
 def site_figure(assessment: Assessment) -> fig.Figure:
     """Observed and expected water content, the bias of each period, and the weather's 30-day deficit."""
     site, unit = assessment.site, unit_of([assessment])
-    series = [fig.readings(site.dates, 100 * site.theta, "Observed", fig.BLUE)]
+    scored = assessment.scored if assessment.scored.size else np.isfinite(site.theta)
+    series = [fig.readings(site.dates, np.where(scored, 100 * site.theta, np.nan), "Observed", fig.BLUE)]
+    if (unscored := ~scored & np.isfinite(site.theta)).any():
+        theta = np.where(unscored, 100 * site.theta, np.nan)
+        series.append(fig.points(site.dates, theta, "Not scored", fig.GREY, size=3))
     if assessment.expected.size:
-        series.insert(0, fig.line(site.dates, 100 * assessment.expected, "Expected", fig.ORANGE))
+        expected = assessment.expected
+        if assessment.correction.size:  # on the scale of the probe that was in the soil on each day
+            expected = expected + pd.Series(assessment.correction).ffill().bfill().to_numpy()
+        series.insert(0, fig.line(site.dates, 100 * expected, "Expected", fig.ORANGE))
     panels = [fig.figure(series, y=f"Water content ({unit})", height=240)]
     if np.isfinite(assessment.periods.bias).any():
         panels.append(_bias_panel(assessment, unit))
@@ -35,19 +42,15 @@ def site_figure(assessment: Assessment) -> fig.Figure:
     read = site.dates[np.isfinite(site.theta)]
     axis = {"range": [str(read[0]), str(read[-1])]} if len(read) > 1 else {}  # without the model's spin-up
     panels.append(fig.figure([weather], y="PET − rain (mm)", marks=[fig.hline(0)], height=120, xaxis=axis))
-    return fig.stacked(panels, _marks(assessment, read))
+    return fig.stacked(panels, _marks(assessment))
 
 
-def _marks(assessment: Assessment, read: Dates) -> list[fig.Mark]:
-    """The event, the breaks, and a veil over the years that a break keeps out of the verdict."""
-    site, verdict, judged = assessment.site, assessment.verdict, assessment.judged
-    dated = {verdict.break_date: BREAKS[verdict.break_kind]} if verdict.break_kind else {}
+def _marks(assessment: Assessment) -> list[fig.Mark]:
+    """The event, and the breaks that are more likely than not."""
+    site, verdict = assessment.site, assessment.verdict
+    dated = {one.date: BREAKS.get(one.cause, "Break") for one in assessment.breaks if one.probability >= 0.5}
     dated |= dict.fromkeys(site.replaced, "New sensor") | dict.fromkeys(site.managed, "Management")
-    marks = []
-    if judged:
-        outside = ((read[0], judged.start), (judged.end, read[-1]))
-        marks += [fig.vspan(start, end, "", "#ffffff", 0.55) for start, end in outside if start < end]
-    marks += [fig.vline(day, name, fig.INK, "dot") for day, name in dated.items()]
+    marks = [fig.vline(day, name, fig.INK, "dot") for day, name in dated.items()]
     event = fig.vspan(verdict.event_start, verdict.event_end, "Event", fig.RED)
     return ([] if np.isnat(verdict.event_start) else [event]) + [mark | {"layer": "above"} for mark in marks]
 
@@ -66,21 +69,44 @@ def _bias_panel(assessment: Assessment, unit: str) -> fig.Figure:
     return fig.figure(traces, y=y, marks=marks, height=170, yaxis={"showgrid": False})
 
 
-def _verdicts(assessments: Sequence[Assessment]) -> pd.DataFrame:
-    return pd.DataFrame([{"site": a.site.name, **a.verdict.row()} for a in assessments])
+def legacy_figure(rows: pd.DataFrame, unit: str, other_years: pd.DataFrame | None = None) -> fig.Figure:
+    """One group's effect by years since the event, over that of other years in the event's place."""
+    traces = []
+    for number, (moved, own) in enumerate(() if other_years is None else other_years.groupby("event_moved")):
+        style: fig.Trace = {
+            "hovertext": f"Event moved by {moved:+} years",
+            "mode": "lines+markers",
+            "marker": {"size": 3},
+        }
+        name = "" if number else "Other years as the event"
+        traces.append(fig.line(own["years_after"], own["effect"], name, "#b4bcc3", **style))
+    years, effect = rows["years_after"], rows["effect"]
+    whiskers = fig.whiskers(effect, rows["effect_low"], rows["effect_high"], fig.RED)
+    traces.append(
+        fig.line(years, effect, "The event", fig.RED, width=2, mode="lines+markers", error_y=whiskers)
+    )
+    x, y = "Years since the event", f"Effect ({unit}), + is drier"
+    return fig.figure(
+        traces, x=x, y=y, marks=[fig.hline(0)], xaxis={"dtick": 1 + len(rows) // 20}, height=320
+    )
 
 
-def network_figure(assessments: Sequence[Assessment]) -> fig.Figure:
+def _verdicts(assessments: Sequence[Assessment], tag: str) -> pd.DataFrame:
+    """`tag` follows each site's name, where a page has several events."""
+    return pd.DataFrame([{"site": a.site.name + tag, **a.verdict.row()} for a in assessments])
+
+
+def network_figure(assessments: Sequence[Assessment], tag: str = "") -> fig.Figure:
     """Every site's drift with its interval, from the wettest to the driest."""
-    rows = _verdicts(assessments).rename(columns={"drift_low": "low", "drift_high": "high"})
+    rows = _verdicts(assessments, tag).rename(columns={"drift_low": "low", "drift_high": "high"})
     x, y = "Sites in order of drift", f"Drift ({unit_of(assessments)}), + is drier"
     return fig.ranking(rows, "drift", "state", LOOKS, x=x, y=y, marks=[fig.hline(0)], height=380)
 
 
-def skill_figure(assessments: Sequence[Assessment]) -> fig.Figure:
+def skill_figure(assessments: Sequence[Assessment], tag: str = "") -> fig.Figure:
     """Figure 9: each site's NSE along one grouping label, coloured by a second one or by the verdict."""
     along, by = (*labels(assessments), "", "")[:2]
-    rows = _verdicts(assessments)
+    rows = _verdicts(assessments, tag)
     for column, label in {"along": along, "by": by}.items():
         rows[column] = [a.site.groups.get(label, "none") for a in assessments] if label else rows["state"]
     rows = rows.dropna(subset="nse").sort_values("by", kind="stable")

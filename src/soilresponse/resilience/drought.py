@@ -1,16 +1,16 @@
 """Droughts in a site's weather, and the part of its record that a question is about."""
 
 from dataclasses import replace
-from typing import Any
+from enum import StrEnum
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from soilresponse.errors import SiteDeclined
-from soilresponse.periods import Span, first_month, split
-from soilresponse.physics.seasons import year_fraction
-from soilresponse.physics.stores import climatic_deficit
+from soilresponse.periods import Span, first_month, parse_span, split
+from soilresponse.physics.stores import climatic_anomaly, climatic_deficit
 from soilresponse.reasons import Doubt, Reason
-from soilresponse.records import YEAR_DAYS, Floats, Site
+from soilresponse.records import YEAR_DAYS, Dates, Floats, Site
 from soilresponse.resilience.verdict import Question
 
 # By judgement:
@@ -18,18 +18,27 @@ DROUGHT_DAYS = 180  # long enough to empty a root zone; one dry month is not yet
 BASELINE_YEARS = 2  # fewer cannot show how much the bias moves by itself
 ROOMY_BASELINE_YEARS = 3  # a search prefers droughts that leave this much before them
 YEARS_AFTER = 3  # and this much after them, for the soil to recover in
+SLACK_YEARS = 0.25  # a record that begins in spring still has that year
+LEAST_SEVERITY = 1.5  # standard deviations; most years hold a half-year that reaches 1
 
 
-def dryness(site: Site) -> Floats:
-    """The half-year's deficit in standard deviations above what is usual for that day of the year."""
-    total = climatic_deficit(site, DROUGHT_DAYS)
-    known = np.isfinite(total)
-    if known.sum() < 2 * YEAR_DAYS:
-        return np.full(len(total), np.nan)
-    season = (366 * year_fraction(site.dates)).astype(int)
-    usual = np.bincount(season[known], total[known], 366) / np.bincount(season[known], None, 366).clip(1)
-    anomaly = total - usual[season]
-    return anomaly / max(float(anomaly[known].std()), 1e-6)
+class Passed(StrEnum):
+    """Why a drought was not judged, though it is worse than the event."""
+
+    OTHER_EVENT = "another event was given"
+    IN_BASELINE = "it lies in the baseline"
+    TOO_EARLY = "too few years before it"
+    TOO_LATE = "too few years after it"
+
+
+class Drought(NamedTuple):
+    """A year that holds an unusually dry half-year, or the event."""
+
+    span: Span
+    deficit_mm: float  # the largest 30-day PET minus rain
+    severity: float  # standard deviations above the usual deficit of that half-year
+    judged: bool
+    passed_over: Reason | None  # only for one that is worse than the event
 
 
 def cut_to_question(site: Site, question: Question) -> Site:
@@ -53,22 +62,32 @@ def cut_to_question(site: Site, question: Question) -> Site:
     return replace(site, theta=theta)
 
 
-def find_event(site: Site, question: Question) -> Span:
-    """The question's event, else the year of the worst drought that has a baseline before it."""
-    if question.event is not None:
-        return question.event
+def _worst_by_year(site: Site, question: Question, anomaly: Floats) -> tuple[Dates, Floats]:
+    """The years' edges and their largest anomaly. A half-year belongs to the year that holds its middle."""
     year, edges = split(site.dates, first_month(question.year_start, site.lat))
-    read = site.dates[np.isfinite(site.theta)]
-    # A drought belongs to the year that holds the middle of its half-year.
-    centred = np.append(dryness(site)[DROUGHT_DAYS // 2 :], np.full(DROUGHT_DAYS // 2, np.nan))[: len(year)]
+    centred = anomaly[DROUGHT_DAYS // 2 :]
     worst = np.full(len(edges) - 1, -np.inf)
-    np.fmax.at(worst, year, centred)
-    if read.size:
-        before = (edges[:-1] - read[0]).astype(float) / YEAR_DAYS
-        after = (read[-1] - edges[1:]).astype(float) / YEAR_DAYS
+    np.fmax.at(worst, year[: len(centred)], centred)
+    return edges, worst
+
+
+def _years_around(site: Site, edges: Dates) -> tuple[Floats, Floats]:
+    """For each year, how many years of readings lie before it and after it."""
+    read = site.dates[np.isfinite(site.theta)]
+    before, after = (edges[:-1] - read[0]).astype(float), (read[-1] - edges[1:]).astype(float)
+    return before / YEAR_DAYS, after / YEAR_DAYS
+
+
+def find_event(site: Site, question: Question) -> Span:
+    """The question's event, else the site's, else the year of the worst drought with a baseline."""
+    if question.event is not None or site.event:
+        return question.event or parse_span(site.event, f"{site.name}: event")
+    if np.isfinite(site.theta).any():
+        edges, worst = _worst_by_year(site, question, climatic_anomaly(site, DROUGHT_DAYS))
+        before, after = _years_around(site, edges)
         free = np.isfinite(worst) & (question.baseline is None or edges[:-1] > question.baseline.end)
         for least_before, least_after in ((ROOMY_BASELINE_YEARS, YEARS_AFTER), (BASELINE_YEARS, 0)):
-            fitting = free & (before >= least_before - 0.25) & (after >= least_after - 0.25)
+            fitting = free & (before >= least_before - SLACK_YEARS) & (after >= least_after - SLACK_YEARS)
             if fitting.any():
                 chosen = int(np.argmax(np.where(fitting, worst, -np.inf)))
                 return Span(edges[chosen], edges[chosen + 1] - 1)
@@ -80,12 +99,48 @@ def find_event(site: Site, question: Question) -> Span:
     )
 
 
-def severity(site: Site, event: Span, dry: Floats) -> dict[str, Any]:
-    """The event's largest 30-day deficit, and the peak of `dryness` in the half-years centred on it."""
+def severity(site: Site, event: Span, anomaly: Floats) -> dict[str, Any]:
+    """The event's largest 30-day deficit, and the peak of `anomaly` in the half-years centred on it."""
     later = Span(event.start + DROUGHT_DAYS // 2, event.end + DROUGHT_DAYS // 2)
     return {
         "event_deficit_mm": float(
             np.fmax.reduce(climatic_deficit(site)[event.holds(site.dates)], initial=np.nan)
         ),
-        "event_severity": float(np.fmax.reduce(dry[later.holds(site.dates)], initial=np.nan)),
+        "event_severity": float(np.fmax.reduce(anomaly[later.holds(site.dates)], initial=np.nan)),
     }
+
+
+def droughts(site: Site, question: Question, event: Span | None) -> list[Drought]:
+    """The event that was judged and the other droughts during the readings, by date."""
+    if np.isnan(site.theta).all():
+        return []
+    anomaly = climatic_anomaly(site, DROUGHT_DAYS)
+    edges, worst = _worst_by_year(site, question, anomaly)
+    before, after = _years_around(site, edges)
+
+    def drought(span: Span) -> Drought:
+        figures = severity(site, span, anomaly)
+        return Drought(span, figures["event_deficit_mm"], figures["event_severity"], span == event, None)
+
+    found = [drought(event)] if event else []
+    to_beat = found[0].severity if event else -np.inf
+    for year in np.flatnonzero((worst >= LEAST_SEVERITY) & (before > -1) & (after > -1)):
+        other = drought(Span(edges[year], edges[year + 1] - 1))
+        if event and other.span.start <= event.end and event.start <= other.span.end:
+            continue
+        why = _why_passed(other.span, question, before[year], after[year])
+        found.append(other._replace(passed_over=why) if other.severity > to_beat else other)
+    return sorted(found, key=lambda one: one.span.start)
+
+
+def _why_passed(year: Span, question: Question, before: float, after: float) -> Reason:
+    if question.event is not None:
+        return Reason(Passed.OTHER_EVENT, "Another event was given.")
+    if question.baseline is not None and year.start <= question.baseline.end:
+        return Reason(Passed.IN_BASELINE, "It begins before the baseline has ended.")
+    text = "Only {years:.1f} years of readings lie {side} it; the search prefers {wanted}."
+    if before < ROOMY_BASELINE_YEARS - SLACK_YEARS:
+        return Reason(
+            Passed.TOO_EARLY, text, years=max(before, 0), side="before", wanted=ROOMY_BASELINE_YEARS
+        )
+    return Reason(Passed.TOO_LATE, text, years=max(after, 0), side="after", wanted=YEARS_AFTER)

@@ -1,0 +1,109 @@
+"""What changed: four traits of a water content record, before and after the event.
+
+They need no model and no suction. Each is worked out year by year, and the years are the replicates. They
+describe the record as the weather made it: a run of dry years lowers the dry floor of an unchanged soil.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from soilresponse.periods import Span
+from soilresponse.records import Bools, Floats
+from soilresponse.resilience.verdict import Assessment, Question
+
+TRAITS = {"wet_plateau": "{}", "dry_floor": "{}", "dry_down_time": "days", "rise_per_mm": "{}/mm"}  # units
+# By judgement:
+WET_QUANTILE, DRY_QUANTILE = 0.9, 0.05  # the wettest tenth of days are peaks that have yet to drain
+DRY_DAY_MM = 1.0  # less rain does not reach a probe
+STORM_MM = 5.0  # in two days; less is mostly intercepted
+LEAST_DAYS = 150  # of readings in a year
+LEAST_COVER = 0.75  # of the readings in the sensor's median year; with fewer, a season is missing
+LEAST_DRYING_DAYS, LEAST_STORMS = 20, 3  # in a year
+LEAST_YEARS = 2  # on either side of the event
+# By judgement too, and checked at 40 untouched US stations (benchmarks/legacy.py):
+MEMORY = 0.5  # ρ, the correlation of a trait from one year to the next
+
+
+class Change(NamedTuple):
+    """A trait's mean over the years before and after the event, and the difference; intervals are 95 %."""
+
+    trait: str
+    years_before: int
+    years_after: int
+    before: float
+    before_low: float
+    before_high: float
+    after: float
+    after_low: float
+    after_high: float
+    change: float
+    change_low: float
+    change_high: float
+
+
+def traits(theta: Floats, precip_mm: Floats) -> tuple[float, float, float, float]:
+    """The TRAITS of one year of daily water content θ, which is in per cent.
+
+    - The wet plateau and the dry floor are the 90th and the 5th percentile of θ.
+    - The dry-down time τ is that of dθ/dt = -(θ - floor) / τ, as Σ(θ - floor) / Σ(-Δθ) from one day to the
+      next where neither they nor the day before had rain.
+    - The rise per mm is Σ Δθ / Σ rain over the first two days of storms, on soil in the drier half of the
+      range from floor to plateau, which has room for the water.
+    """
+    ranked = np.sort(theta[np.isfinite(theta)])
+    plateau, floor = (float(ranked[round(q * (len(ranked) - 1))]) for q in (WET_QUANTILE, DRY_QUANTILE))
+    dry = precip_mm < DRY_DAY_MM
+    first, second, third = theta[:-2], theta[1:-1], theta[2:]
+
+    fall, excess = second - third, (second + third) / 2 - floor
+    drying = dry[:-2] & dry[1:-1] & dry[2:] & (excess > 0)
+    dries = drying.sum() >= LEAST_DRYING_DAYS and fall[drying].sum() > 0
+    days = excess[drying].sum() / fall[drying].sum() if dries else np.nan
+
+    rise, rain = third - first, precip_mm[1:-1] + precip_mm[2:]
+    storms = dry[:-2] & ~dry[1:-1] & (rain >= STORM_MM) & (first < (floor + plateau) / 2) & np.isfinite(rise)
+    per_mm = rise[storms].sum() / rain[storms].sum() if storms.sum() >= LEAST_STORMS else np.nan
+    return plateau, floor, days, per_mm
+
+
+def changes(assessment: Assessment, question: Question) -> Iterator[Change]:
+    """Each trait that has enough years on both sides. The event's own years belong to neither."""
+    site, verdict, periods = assessment.site, assessment.verdict, assessment.periods
+    if not assessment.homogenised.size or not periods.start.size or np.isnat(verdict.event_start):
+        return
+    theta = np.where(np.isfinite(site.theta), 100 * assessment.homogenised[0], np.nan)
+    starts, stops = (np.searchsorted(site.dates, days) for days in (periods.start, periods.end + 1))
+    years = list(map(slice, starts, stops))
+    read = np.array([np.isfinite(theta[year]).sum() for year in years])
+    whole = read >= max(LEAST_DAYS, LEAST_COVER * float(np.median(read)))
+    values = np.full((len(years), len(TRAITS)), np.nan)
+    for year in np.flatnonzero(whole):
+        values[year] = traits(theta[years[year]], site.precip_mm[years[year]])
+    baseline = question.baseline or Span(periods.start[0], verdict.event_start)
+    earlier = (periods.end < verdict.event_start) & baseline.holds(periods.middle)
+    for trait, own in zip(TRAITS, values.T, strict=True):
+        sides = np.isfinite(own) & np.array([earlier, periods.start > verdict.event_end])
+        if sides.sum(axis=1).min() >= LEAST_YEARS:
+            yield _compared(trait, np.nan_to_num(own), sides)
+
+
+def _compared(trait: str, yearly: Floats, sides: Bools) -> Change:
+    """Student's intervals from the scatter within both sides, for years that correlate as ρ^|years apart|."""
+    from scipy.special import stdtrit
+
+    counts, years = sides.sum(axis=1), np.arange(len(yearly))
+    before, after = weights = sides / counts[:, None]
+    correlation = MEMORY ** np.abs(years[:, None] - years)
+    centring = np.diag(sides.any(axis=0)) - sides.T @ weights
+    variance = np.sum((centring @ yearly) ** 2) / np.trace(centring @ correlation)
+    student = stdtrit(counts.sum() - 2, 0.975)
+
+    def interval(weight: Floats) -> tuple[float, float, float]:
+        mean, reach = float(weight @ yearly), student * np.sqrt(variance * (weight @ correlation @ weight))
+        return mean, mean - reach, mean + reach
+
+    return Change(
+        trait, int(counts[0]), int(counts[1]), *interval(before), *interval(after), *interval(after - before)
+    )
