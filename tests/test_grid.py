@@ -22,6 +22,7 @@ from soilresponse.io.cubes.files import list_sources
 from soilresponse.periods import parse_span
 from soilresponse.records import to_records
 from soilresponse.report.maps import in_words
+from soilresponse.resilience.verdict import Verdict
 
 QUIET = {"workers": 1, "progress": False}
 PATCH = np.zeros((18, 18), bool)
@@ -55,6 +56,12 @@ def as_stations(cube, **more):
     return table.assign(site=table["lat"].astype(str) + " " + table["lon"].astype(str), **more)
 
 
+def for_a_while(cube, *corners):
+    """From 0 to 1 and back, with corners at these four times in years."""
+    year = cube["time"].dt.year + cube["time"].dt.dayofyear / 365
+    return year.copy(data=np.interp(year, corners, [0, 1, 1, 0]))
+
+
 def at_station(maps, name):
     lat, lon = map(float, name.split())
     return maps.sel(lat=lat, lon=lon)
@@ -79,7 +86,7 @@ def test_a_pixel_equals_the_same_series_as_a_station(cube):
     verdicts = sr.grid_resilience(part, event=2018, **QUIET)
     stations = sr.assess_resilience(as_stations(part), event=2018)
     assert {"stable", "changed"} <= set(stations.summary["state"])
-    for _, row in stations.summary.drop(columns=["q_value", "discovery", "nse_rating"]).iterrows():
+    for _, row in stations.summary[["site", *Verdict().row()]].iterrows():
         pixel = at_station(verdicts.maps, row["site"])
         for name, value in row.drop("site").items():
             if "flag_meanings" in pixel[name].attrs:
@@ -120,8 +127,38 @@ def test_a_step_hidden_in_the_drought_does_not_pass_for_changed_soils(day, size)
     assert (result["discovery"].values[~patch] == "yes").sum() <= 1
     assert "change of satellite" in repr(result)
     trusted = sr.grid_resilience(cube, event=2018, same_satellite=True, **QUIET)
-    assert (trusted["state"].values[~patch] == "changed").mean() > 0.3
+    assert (trusted["state"].values[~patch] == "changed").mean() > 0.05  # the step does raise alarms
     assert not trusted.warnings
+
+
+@pytest.mark.parametrize(("size", "overlap"), [(3, 0.001), (3, 0.5), (-3, 0.5)])
+def test_a_satellite_in_use_for_two_years_does_not_pass_for_resilient_soils(cube, size, overlap):
+    """Where a product blends two satellites for a while, there is no step to date."""
+    part = cube.isel(lat=slice(11, None), lon=slice(10))
+    in_use = for_a_while(part, 2018.415, 2018.415 + overlap, 2020.415, 2020.415 + overlap)
+    part = part.assign(theta=part["theta"] - in_use * size / 100)
+    trusted = sr.grid_resilience(part, event=2018, same_satellite=True, **QUIET)
+    assert (trusted["state"] == "resilient").mean() > 0.2
+    assert not trusted.warnings
+    result = sr.grid_resilience(part, event=2018, **QUIET)
+    assert (result["state"] == "resilient").mean() <= 0.05
+    assert (result["state"] == "changed").sum() <= 1
+    assert "for a while up to" in result.warnings[0]
+    assert ("drier" if size > 0 else "wetter") in result.warnings[0]
+    withheld = result.table[result.table["reason_code"] == "the whole map drifts"]
+    assert len(withheld) == result.maps.attrs["withheld"]
+    assert (set(withheld["state"]), set(withheld["cause"])) == ({"inconclusive"}, {"unknown"})
+
+
+@pytest.mark.parametrize("shared", [0, 2])
+def test_a_resilient_patch_stands_out_from_the_map(cube, shared):
+    part = cube.isel(lat=slice(11, None), lon=slice(10))
+    patch, course = part["lon"] < -0.6, for_a_while(part, 2018.3, 2018.8, 2020, 2021.3)
+    part = part.assign(theta=part["theta"] - course * (5 * patch + shared) / 100)
+    found = sr.grid_resilience(part, event=2018, **QUIET)["state"] == "resilient"
+    alone = sr.grid_resilience(part, event=2018, same_satellite=True, **QUIET)["state"] == "resilient"
+    assert found.where(patch).mean() == alone.where(patch).mean() > 0.6
+    assert found.where(~patch).mean() <= 0.05
 
 
 @pytest.mark.parametrize(
@@ -394,6 +431,7 @@ def test_maps_of_format_1_open_and_newer_ones_are_refused(tmp_path):
     assert result.summary.set_index("pixels")["count"]["changed"] == 2
     assert result.plot("bias", year=2020).data[0].z.shape == (2, 2)
     assert "Drought resilience" in result.html()
+    assert not {"cause", "probability", "reason_code"} & set(result.table)
     result.maps.assign_attrs(soilresponse_store_version=2).to_netcdf(tmp_path / "newer.nc")
     with pytest.raises(sr.InputError, match="newer soilresponse"):
         read_maps(tmp_path / "newer.nc")

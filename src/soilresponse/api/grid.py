@@ -178,7 +178,7 @@ def grid_resilience(
     out: NAME.zarr or NAME.nc; repeat an interrupted call to resume. Without it, maps stay in memory.
     event, baseline: a year, or a range such as "2018-04-15:2018-11-15".
     replaced: the dates of known changes of satellite.
-    same_satellite: there is no other change, so a step or drift of the whole map is the soils' own.
+    same_satellite: there is no other change, so any shift of the whole map is the soils' own.
     options: `variables={"theta": "its name"}`, `accumulation`, `depth_cm`, `clay_pct`, `workers`,
         `scheduler`, `chunk`, `overwrite`, `report` and `progress`.
     """

@@ -11,9 +11,9 @@ from soilresponse.grid.job import Job
 from soilresponse.grid.mapping import Arrays, Meaning, Row, Tiles, as_dataset, by_pixel, dates_axis
 from soilresponse.grid.shared_shift import (
     REGIONS,
+    Shared,
     pooled_series,
     regions_of,
-    shared_drift,
     shared_steps,
     withhold_doubtful,
 )
@@ -127,6 +127,14 @@ def _pooled(tiles: Tiles) -> Floats:
     return pooled
 
 
+def _yearly_bias(tiles: Tiles, years: int) -> Floats:
+    """On (pixel, year)."""
+    bias = np.full((tiles.cube.grid.size, years), np.nan, np.float32)
+    for arrays in tiles:
+        bias[arrays["pixel"]] = arrays["bias"]
+    return bias
+
+
 def _usual_event(maps: Arrays) -> Span:
     """The median pixel's event; no day at all if none has one."""
     known = [np.sort(days[~np.isnat(days)]) for days in (maps["event_start"], maps["event_end"])]
@@ -173,8 +181,7 @@ def map_resilience(
         analysis = replace(analysis, replaced=tuple(sorted([*replaced, *(step.date for step in steps)])))
         tiles = job.run(analysis, "verdicts-after-steps", "Judging again, with the change of satellite")
         maps = tiles.maps()
-    shared = 0.0 if same_satellite else shared_drift(maps)
-    withheld = withhold_doubtful(maps, shared) if shared else 0
+    shared = Shared() if same_satellite else withhold_doubtful(maps, _yearly_bias(tiles, len(years)), years)
     maps["q_value"] = false_discovery_q(maps["p_value"])
     holds = np.isin(maps["state"], ("resilient", "changed")) & (maps["q_value"] < FALSE_DISCOVERY_RATE)
     maps["discovery"] = np.where(np.isnan(maps["readings"]), -1, holds).astype(np.int8)
@@ -187,4 +194,6 @@ def map_resilience(
     dataset = dataset.assign_coords(time=dates_axis(cube.days))
     dataset["pooled_residual"] = ("time", pooled_series(sums, counts).astype(np.float32), attrs)
     changes = " ".join(f"{step.date}:{100 * step.size:+.2f}" for step in steps)
-    return dataset.assign_attrs(satellite_changes=changes, shared_drift=shared, withheld=np.int32(withheld))
+    return dataset.assign_attrs(
+        shared._asdict(), satellite_changes=changes, withheld=np.int32(shared.withheld)
+    )

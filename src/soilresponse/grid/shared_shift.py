@@ -6,6 +6,7 @@ step must have much the same size between the weeks, seasons and years on either
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
@@ -16,8 +17,8 @@ from soilresponse.inspection.profile import Z95
 from soilresponse.io.cubes.geometry import Grid
 from soilresponse.periods import Span
 from soilresponse.physics.seasons import harmonics, year_fraction
-from soilresponse.reasons import Doubt, State
-from soilresponse.records import YEAR_DAYS, Dates, Floats, Ints
+from soilresponse.reasons import Cause, Doubt, State
+from soilresponse.records import YEAR_DAYS, Bools, Dates, Floats, Ints
 from soilresponse.resilience.states import SIGNIFICANT
 
 # Steps, by judgement:
@@ -127,29 +128,54 @@ def _sharpest(sums: Floats, counts: Floats, near: int, size: float) -> int:
     return around.start + int(np.argmin(np.cumsum(above))) + 1
 
 
-# A drift that nearly all pixels share may be a change of satellite that hid in a drought. By judgement:
+# A shift that nearly all pixels share may be a change of satellite that hid in a drought. By judgement:
 LEAST_PIXELS = 8
-MOST_PIXELS = 0.75  # the share of pixels that must show a third of the median's drift
+MOST_PIXELS = 0.75  # the share of pixels that must show a third of the median's shift
 LEAST_DRIFT = 0.5  # of the threshold: with a pixel's own error on top, this much starts to raise alarms
+LATE_YEARS = 2  # that show where a pixel ends
+APART = 2.5  # robust standard deviations between pixels; more than for one test, as the best year is taken
 
 
-def shared_drift(maps: Arrays) -> float:
-    """The median pixel's drift in vol %, if nearly all share it; else zero."""
-    judged = np.isfinite(maps["drift"])
-    if judged.sum() < LEAST_PIXELS:
-        return 0.0
-    median = float(np.median(maps["drift"][judged]))
-    shown = np.mean(maps["drift"][judged] * np.sign(median) >= abs(median) / 3)
-    return (
-        median
-        if shown >= MOST_PIXELS and abs(median) >= LEAST_DRIFT * np.median(maps["threshold"][judged])
-        else 0.0
-    )
+class Shared(NamedTuple):
+    """What nearly all pixels share, in vol %, and how many verdicts were withheld for it."""
+
+    shared_drift: float = 0.0  # at the end
+    shared_shift: float = 0.0  # the largest in any year
+    withheld: int = 0
 
 
-def withhold_doubtful(maps: Arrays, shared: float) -> int:
-    """Make each verdict inconclusive that depends on the shared drift being the soils'. Returns how many."""
-    state, own = maps["state"], abs(maps["drift"] - shared)
+def withhold_doubtful(maps: Arrays, bias: Floats, years: Dates) -> Shared:
+    """Make each verdict inconclusive that depends on a shared shift being the soils'.
+
+    The shift is measured in the yearly `bias` on (pixel, year). A pixel's `drift` would understate it: that
+    shrinks towards zero where the pixel alone leaves a shift in doubt.
+    """
+    # A year from July to June may begin in the year before the event's.
+    after = years >= maps["event_start"].astype("datetime64[Y]")[:, None] - 1
+    bias = np.where(after & np.isfinite(maps["drift"])[:, None], bias, np.nan)
+    late = np.isfinite(bias) & (np.cumsum(np.isfinite(bias)[:, ::-1], axis=1)[:, ::-1] <= LATE_YEARS)
+    end = bias.sum(axis=1, where=late) / np.where(late.any(axis=1), late.sum(axis=1), np.nan)
+    drift, _ = _shared(end, maps["threshold"])
+    yearly, spread = np.array([_shared(year, maps["threshold"]) for year in bias.T]).T
+    shift = float(yearly[np.argmax(abs(yearly))])
+    withheld = _withhold_lasting(maps, end, drift) if drift else 0
+    withheld += _withhold_passing(maps, bias, yearly, spread)
+    return Shared(drift, shift, withheld)
+
+
+def _shared(values: Floats, threshold: Floats) -> tuple[float, float]:
+    """The median pixel's value if nearly all share it, else zero; and the robust spread between pixels."""
+    known = np.isfinite(values)
+    if known.sum() < LEAST_PIXELS:
+        return 0.0, np.inf
+    values, median = values[known], float(np.median(values[known]))
+    shown = np.mean(values * np.sign(median) >= abs(median) / 3)
+    shared = shown >= MOST_PIXELS and abs(median) >= LEAST_DRIFT * np.median(threshold[known])
+    return median if shared else 0.0, max(1.4826 * float(np.median(abs(values - median))), 1e-6)
+
+
+def _withhold_lasting(maps: Arrays, end: Floats, shared: float) -> int:
+    state, own = maps["state"], abs(end - shared)
     p_value = 2 * ndtr(-own * 2 * Z95 / (maps["drift_high"] - maps["drift_low"]))
     apart = (own >= maps["threshold"]) & (p_value < SIGNIFICANT)
     departed = maps["amplitude"] - abs(shared) >= maps["threshold"]
@@ -158,11 +184,33 @@ def withhold_doubtful(maps: Arrays, shared: float) -> int:
         | ((state == "stable") & apart)
         | ((state == "resilient") & (apart | ~departed))
     )
-    maps["p_value"] = np.where(state == "changed", np.maximum(maps["p_value"], p_value), maps["p_value"])
+    maps["p_value"] = np.where(state == "changed", np.fmax(maps["p_value"], p_value), maps["p_value"])
+    return _withhold(maps, doubtful, f"drifts by {shared:+.1f}", "drift")
+
+
+def _withhold_passing(maps: Arrays, bias: Floats, shared: Floats, spread: Floats) -> int:
+    """A pixel that departed the way the map did stays resilient only if it stands out from the map."""
+    bias = np.nan_to_num(bias)
+    way = np.sign(np.take_along_axis(bias, np.argmax(abs(bias), axis=1)[:, None], axis=1))
+    own = way * (bias - shared)
+    apart = (own >= np.maximum(maps["threshold"][:, None], APART * spread)).any(axis=1)
+    doubtful = (maps["state"] == "resilient") & (way * shared > 0).any(axis=1) & ~apart
+    p_value = np.minimum(2 * ndtr(-own / spread).min(axis=1), 1)
+    maps["p_value"] = np.where(doubtful, np.maximum(maps["p_value"], p_value), maps["p_value"])
+    sizes = {sign: sign * np.max(sign * shared) for sign in (1, -1)}
+    return sum(
+        _withhold(maps, doubtful & (way[:, 0] == sign), f"shifts by up to {size:+.1f} for a while", "shift")
+        for sign, size in sizes.items()
+    )
+
+
+def _withhold(maps: Arrays, doubtful: Bools, does: str, noun: str) -> int:
+    state = maps["state"]
     for alone in set(state[doubtful]):
         maps["reason"][doubtful & (state == alone)] = (
-            f"Nearly the whole map drifts by {shared:+.1f}, as after a new satellite or weather product. "
-            f"This pixel is {alone} only if that drift is the soils' own."
+            f"Nearly the whole map {does}, as after a new satellite or weather product. "
+            f"This pixel is {alone} only if that {noun} is the soils' own."
         )
     state[doubtful], maps["reason_code"][doubtful] = State.INCONCLUSIVE.value, Doubt.SHARED_DRIFT.value
+    maps["cause"][doubtful] = Cause.UNKNOWN.value
     return int(doubtful.sum())

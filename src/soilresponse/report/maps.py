@@ -217,10 +217,11 @@ def warnings(maps: xr.Dataset) -> list[str]:
     """What the reader must know before looking at any map."""
     sentences, numbers = list(satellite_changes(maps).values()), headline(maps)
     if withheld := maps.attrs.get("withheld"):
-        drift = maps.attrs["shared_drift"]
-        side = "drier" if drift > 0 else "wetter"
+        size = maps.attrs["shared_drift"] or maps.attrs["shared_shift"]
+        when = "end about" if maps.attrs["shared_drift"] else "are for a while up to"
+        side = "drier" if size > 0 else "wetter"
         sentences.append(
-            f"Nearly all pixels end about {abs(drift):.1f} {_bias_unit(maps)} {side} "
+            f"Nearly all pixels {when} {abs(size):.1f} {_bias_unit(maps)} {side} "
             "than their weather explains. A change of satellite or weather product would do that, so the "
             f"{withheld:,} verdicts that depend on it are inconclusive. Give its date with --replaced, "
             "or --same-satellite if you know that there was none."
