@@ -149,7 +149,8 @@ def trial(fault, sites, before, rng):
         changed[variable][days] = values
         if fault in HIDDEN:
             changed[HIDDEN[fault]] = np.full(len(site.dates), np.nan)
-        cases.append((replace(site, name=f"{site.name} {len(cases)}", **changed), variable, days, old))
+        name = f"{site.name} {len(cases)}"  # a station of its own, or the copies would be judged together
+        cases.append((replace(site, name=name, station=name, **changed), variable, days, old))
     flags = sr.check(to_records([case[0] for case in cases])).flags
     found, in_time = [], []
     for site, variable, days, old in cases:

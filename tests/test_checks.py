@@ -224,10 +224,20 @@ def test_a_shift_names_the_known_replacement_that_it_fits():
     site = replace(SOUND, theta=SOUND.theta + 0.08 * (DAYS >= 930), replaced=(SOUND.dates[932],))
     flags = sr.check(to_records([site])).flags
     (reason,) = flags.loc[flags["flag"] == "level_shift", "reason"]
-    assert reason.endswith(f"the known replacement on {SOUND.dates[932]}.")
+    assert reason.startswith(f"The sensor replacement on {SOUND.dates[932]}: the readings moved by +")
 
 
 def test_the_first_weeks_of_a_known_new_sensor_are_no_dropout():
     site = replace(SOUND, theta=SOUND.theta - 0.08 * (DAYS >= 700))
     assert np.isnan(clean(site).theta[700:720]).all()
     assert np.isfinite(clean(replace(site, replaced=(SOUND.dates[701],))).theta).all()
+
+
+def test_without_weather_a_step_is_only_a_jump():
+    site = without(
+        altered(theta=(slice(930, None), SOUND.theta[930:] - 0.1)), "precip_mm", "pet_mm", "tair_c"
+    )
+    result = sr.check(to_records([site]))
+    assert result.flags["flag"].tolist() == ["jump"] and result.breaks.empty
+    assert_array_equal(result.homogenised["theta"], site.theta)
+    assert result.homogenised["theta_low"].isna().all()

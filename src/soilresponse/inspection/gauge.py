@@ -13,7 +13,6 @@ from scipy.linalg import cholesky, solve_triangular
 from soilresponse.inspection.breaks import Break, Kind
 from soilresponse.inspection.priors import PRIORS, Priors
 from soilresponse.inspection.selection import select
-from soilresponse.periods import split
 from soilresponse.physics.seasons import harmonics, year_fraction
 from soilresponse.records import Dates, Floats, Site
 
@@ -33,7 +32,8 @@ class Candidates(NamedTuple):
 
 def candidates(site: Site, priors: Priors = PRIORS) -> Iterator[Candidates]:
     """Those for rain, then those for PET. A series that is too short has none."""
-    quarter = split(site.dates, 1, 3)[0]
+    quarter = site.dates.astype("datetime64[M]").astype(int) // 3
+    quarter = quarter - quarter[:1]
     # The square root tames cloudbursts, and halves the effect of a factor.
     wet = np.sqrt(np.where(site.precip_mm > 0, site.precip_mm, np.nan))
     for kind, values, power, years in (

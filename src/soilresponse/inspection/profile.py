@@ -119,7 +119,7 @@ class Profile:
         mean = np.average(size, 0, given)
         return np.array([given.sum(axis=0), mean, np.average(variance + (size - mean) ** 2, 0, given)])
 
-    def as_break(self, k: int, n: int, probability: float, size: float, error: float) -> Break:
+    def as_break(self, k: int, n: int | np.integer, probability: float, size: float, error: float) -> Break:
         """Term n as sensor k shows it: its mean in the two years of its full effect, in vol %."""
         term, own = self.terms[n], self.sensors[k]
         column = self.columns[self.sensor == k, n]

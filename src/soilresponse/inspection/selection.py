@@ -21,11 +21,11 @@ def _sweep(moments: Floats, k: int, sign: float) -> None:
 
 @kernel
 def select(gram: Floats, terms: Ints, log_odds: Floats) -> tuple[float, Floats]:
-    """The log evidence for a model with some `terms` of a Gram matrix, and each one's probability, size and variance.
+    """The log evidence for some `terms` of a Gram matrix, and each one's probability, size and variance.
 
     `gram` is X'C⁻¹X for the terms and, last, the data. A term with infinite log odds is always there.
-    Terms are added and dropped one at a time until the most probable set is reached. The sets that differ from it
-    in one term each add to the evidence, and give that term's probability.
+    Terms are added and dropped one at a time until the most probable set is reached. The sets that differ
+    from it in one term each add to the evidence, and give that term's probability.
     """
     count = len(terms)
     moments = np.empty((count + 1, count + 1))

@@ -46,7 +46,7 @@ def ramp(time: Floats, start: float, years: float) -> Floats:
 
 
 def sensor_terms(sensors: Sequence[Quarters], priors: Priors) -> Iterator[Term]:
-    """Each sensor's own: known dates, jumps, settling and drift. A jump is likelier when another sensor has one."""
+    """Each sensor's own: known dates, jumps, settling and drift. Jumps tend to come together."""
     found = [jumps(own.site, own.response, priors) for own in sensors]
     first = min(own.site.dates[0] for own in sensors)
     days = [(own.site.dates[seen.day] - first).astype(int) for own, seen in zip(sensors, found, strict=True)]

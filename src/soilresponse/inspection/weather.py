@@ -1,6 +1,5 @@
 """A rain gauge that has stopped."""
 
-
 import numpy as np
 
 from soilresponse.compiled import kernel

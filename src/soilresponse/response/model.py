@@ -167,8 +167,8 @@ def _spread(z: Floats, forcing: Floats, days: Ints, errors: Floats) -> Floats:
     return np.maximum(weights.astype(np.float32) @ terms, LEAST_SPREAD)
 
 
-def fit_response(site: Site, steps: Ints = NO_STEPS, learn_from: Bools | None = None) -> Response:
-    """Fit the water balance and its read-out to the site's readings, or to those on the days `learn_from`.
+def fit_response(site: Site, steps: Ints = NO_STEPS) -> Response:
+    """Fit the water balance and its read-out to the site's readings.
 
     Each year has a free offset, and so has the time from each day number in `steps`.
     """
@@ -177,19 +177,18 @@ def fit_response(site: Site, steps: Ints = NO_STEPS, learn_from: Bools | None = 
         raise SiteDeclined(Reason(Doubt.NO_READINGS, "The site has no usable water content readings."))
     forcing = forcing_of(site)
     read &= np.isfinite(site.precip_mm + site.pet_mm)
-    learning = read if learn_from is None else read & learn_from
     day, missing = np.arange(len(read)), exponential_mean(1.0 * np.isnan(site.precip_mm), RECENT_DAYS)
-    days = _enough(learning & (missing < RECENTLY_MISSING) & (day >= min(FIRST_DAYS, len(day) // 4)))
+    days = _enough(read & (missing < RECENTLY_MISSING) & (day >= min(FIRST_DAYS, len(day) // 4)))
     if np.ptp(site.theta[days]) == 0:
         raise SiteDeclined(
             Reason(Doubt.CONSTANT, "The water content never varies, so the sensor is probably not working.")
         )
-    years = max((days[-1] - days[0]) / YEAR, 4)
-    days = days[:: max(round(len(days) / (SEARCH_READINGS * years)), 1)].copy()
+    block = min(max((days[-1] - days[0]) // (4 * SEARCH_READINGS), 1), YEAR // SEARCH_READINGS)
+    days = days[np.unique(days // block, return_index=True)[1]]  # a lost reading changes no other choice
     point = calibrate(forcing, days, site.theta[days], _year_edges(days, steps), site.depth_cm)
     (wet, *with_less), doubt = wetness(forcing, point)
 
-    days = _enough(learning & (doubt < UNKNOWABLE))
+    days = _enough(read & (doubt < UNKNOWABLE))
     edges, usual, scale = _year_edges(days, steps), wet[days].mean(), wet[days].std() + np.float32(1e-4)
     # How wet the stores really were at the start is learnt from the first readings.
     start = np.where(day < YEAR, 5 * np.minimum(doubt, 2 * UNKNOWABLE), np.float32(0))
