@@ -14,7 +14,7 @@ class Priors(NamedTuple):
     cold: float = 0.047  # of the same in cold weather,
     around: float = 0.5  # of the changes on the days around,
     moving: float = 0.32  # of the change that the weather leads us to expect,
-    front: float = 0.3  # of that on the days around, if the reading rises: a wetting front is hard to time,
+    front: float = 0.5  # of that on the days around, if the reading rises: a wetting front is hard to time,
     gap: float = 0.71  # and of the error's monthly spread, across a long gap.
     level: float = 0.32  # the level's random walk in a month, as a multiple of that spread
     freedom: float = 5.3  # of the Student's t that these errors follow
@@ -32,19 +32,19 @@ class Priors(NamedTuple):
     roughness: float = 0.51  # standard deviation of the log of the slow scatter, between stations
 
     # What may happen to a record: how often, and the standard deviation of its size.
-    jumps_a_year: float = 0.15
-    outage: float = 0.2  # the odds of a jump across an outage in mild weather
-    together: float = 0.3  # and on a day when another sensor of the station jumps
+    jumps_a_year: float = 0.07
+    outage: float = 0.08  # the odds of a jump across an outage in mild weather
+    together: float = 1.0  # and on a day when another sensor of the station jumps
     jump: float = 0.21  # fitted, like the next six
     settles: float = 0.275  # the odds that a new probe settles
     settling: float = 0.185
     drifts_a_year: float = 0.019
     drift: float = 0.037  # a year
-    shifts_a_year: float = 0.043  # of the whole profile, for a reason other than the event
+    shifts_a_year: float = 0.02  # of the whole profile, for a reason other than the event
     shift: float = 0.15
-    weather_breaks_a_year: float = 0.03
+    weather_breaks_a_year: float = 0.06
     weather_break: float = 0.3  # in the log of rain or PET
-    rain_years: float = 0.08  # by which whole years differ in the log of a wet day's rain
+    rain_years: float = 0.04  # by which whole years differ in the log of a wet day's rain
     pet_years: float = 0.05  # and in the log of PET
 
 

@@ -23,7 +23,7 @@ from soilresponse.resilience.verdict import Assessment, Question, StationAssessm
 
 QUARTER = 0.25  # years
 FAULTS = tuple(kind for kind in Kind if kind is not Kind.SHIFT)
-DETECTABLE = 4.5  # standard errors at which a lasting shift is found four times in five at 40 USCRN stations
+DETECTABLE = 6.0  # standard errors at which a lasting shift is found four times in five at 40 USCRN stations
 # By judgement:
 LEAST_NSE = 0.3  # below it the model misses so much weather that a drought could pass for a shift
 LEAST_QUARTERS = 5  # in the baseline
@@ -136,13 +136,16 @@ def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | N
     )
     shown = own.residual - evidence.weights(evidence.shifted) @ evidence.explained(*FAULTS)[:, rows]
     shown *= mean * np.sign(evidence.estimate(k, evidence.shifted)[0])
-    shown -= shown[(time < start) & (time > time[time < start][-1] - RECENT_YEARS)].mean()
+    before, late = (time < start) & (time > time[time < start][-1] - RECENT_YEARS), time > time[-1] - 1.9
+    shown -= shown[before].mean()
+    kept = own.mean(found.homogenised[0] - own.response.expected) / own.level
     large = max(LARGE_CHANGE, 2 * threshold / mean)
     context = Context(
         lasting=counts[evidence.lasting].sum(),
         large=(weights * evidence.beyond(k, large))[evidence.lasting].sum(),
         soon=shown[(time > stop) & (time < time[time > stop][0] + 1.9)].mean(),
-        late=shown[time > time[-1] - 1.9].mean(),
+        late=shown[late].mean(),
+        unchecked=mean * abs(kept[late].mean() - kept[before].mean()) * (len(profile.sensors) == 1),
         years_after=time[-1] + QUARTER / 2 - stop,
         watched_years=_years(time[(time > (start + stop) / 2) & (time < stop + 2)]),
         gain=describe.gain(own, found.homogenised[0], event),
@@ -178,7 +181,10 @@ def _years(time: Floats) -> float:
 def _require_enough(own: Quarters, before: Bools, event: Span) -> None:
     years = _years(own.time[before])
     if years < BASELINE_YEARS - BASELINE_SLACK or before.sum() < LEAST_QUARTERS:
-        text = "No baseline: {years:.1f} years of readings lie before the event ({event}), and {needed} are needed."
+        text = (
+            "No baseline: {years:.1f} years of readings lie before the event ({event}), "
+            "and {needed} are needed."
+        )
         raise SiteDeclined(Reason(Doubt.NO_BASELINE, text, years=years, event=event, needed=BASELINE_YEARS))
     if _years(own.time[own.time > in_years(event.end + 1)]) < YEARS_AFTER:
         text = "Too early to tell: the readings cover under a year after the event ({event})."

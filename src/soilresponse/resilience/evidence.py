@@ -22,14 +22,14 @@ from soilresponse.periods import Span
 from soilresponse.records import Bools, Floats
 
 # The prior, by judgement:
-CHANCE = 0.25  # that an event shifts the soil
-LASTING = 0.7  # the share of those shifts that stay
+CHANCE = 0.5  # that an event shifts the soil: even odds
+LASTING = 0.65  # the share of those shifts that stay
 SIZE = 0.15  # their standard deviation at the surface
-TILT = 0.5  # by which a shift may differ between wet and dry days, as a share of that
-ALIKE, ALIKE_CM = 0.95, 300.0  # a shift's correlation between neighbouring depths, and how far it reaches
+TILT = 0.25  # by which a shift may differ between wet and dry days, as a share of that
+ALIKE, ALIKE_CM = 0.995, 600.0  # a shift's correlation between neighbouring depths, and how far it reaches
 ONSETS = (0.2, 0.45, 0.7)  # as shares of the event's length
-RISES = {0.3: 1.0, 0.9: 0.8, 2.5: 0.25}  # years to build up, and relative chance
-REWETTING = 0.5  # the relative chance of a shift that shows only with the rain that ends the event
+RISES = {0.3: 1.0, 0.9: 1.0, 2.5: 0.4}  # years to build up, and relative chance
+REWETTING = 1.0  # the relative chance of a shift that shows only with the rain that ends the event
 LIVES = (1.5, 8.0)  # years from the onset to full recovery; the paper allows four
 RECOVERY_YEARS = 1.5  # a recovery takes this long, or half the shift's life if that is less
 BACK_YEARS = 0.75  # it counts once it has been seen for this long

@@ -14,9 +14,9 @@ from soilresponse.resilience.verdict import Verdict
 
 SIGNIFICANT = 0.05
 RECOVERY_YEARS = 4.0  # the time that the paper gives a soil to come back
-# The probability of a shift that each state needs, tuned on 40 USCRN stations with added faults:
-CHANGED, RESILIENT, STABLE = 0.55, 0.85, 0.2
-RULED_OUT = 0.02  # `stable` also needs a large lasting shift to be less probable than this
+# Probabilities, tuned on 40 USCRN stations with simulated faults:
+LIKELY = 0.6  # an alarm needs a shift to be more probable than this
+UNLIKELY, RULED_OUT = 0.3, 0.06  # `stable` needs a shift, and a large lasting one, to be less probable
 # By judgement:
 MILD = 1.0  # an event under this many standard deviations is hardly a drought
 LEAST_CHANGE = 0.05  # of the mean water content: about what a good sensor drifts by itself
@@ -33,6 +33,7 @@ class Context(NamedTuple):
     large: float  # that of a large one
     soon: float  # the departure in the two years after the event, without breaks, in vol %
     late: float  # and in the last two years
+    unchecked: float  # the size of that with any drift left in, if no other depth can vouch for the soil
     years_after: float  # from the event to the last reading
     watched_years: float  # of readings in the event's second half and the two years after it
     gain: float  # the last years' swing from wet to dry over the baseline's, for the same weather
@@ -40,30 +41,29 @@ class Context(NamedTuple):
 
 def decide(v: Verdict, c: Context) -> State | Doubt:
     """A state, or the kind of doubt that leaves it open. What the model finds must show in the bias too."""
-    if v.probability > CHANGED and c.lasting > v.probability / 2 and min(c.soon, c.late) > v.threshold:
+    shifted = v.probability > LIKELY and v.p_value < SIGNIFICANT and c.soon > v.threshold
+    if shifted and c.late > max(v.threshold, c.soon / 2):
         return State.CHANGED if c.years_after >= LEAST_WAIT_YEARS else Doubt.TOO_EARLY
-    if v.probability > RESILIENT and not (
-        c.lasting < STABLE and c.late < LARGE_CHANGE / LEAST_CHANGE * v.threshold
-    ):
+    if shifted and (abs(c.late) > v.threshold or c.lasting > v.probability / 2):
         return Doubt.UNCLEAR_RECOVERY
-    if STABLE <= v.probability <= RESILIENT or (v.probability < STABLE and c.large > RULED_OUT):
+    if not shifted and (v.probability > UNLIKELY or c.large > RULED_OUT or c.unchecked > v.threshold):
         return Doubt.UNPROVEN
     if not 1 / MOST_GAIN < c.gain < MOST_GAIN:
         return Doubt.RANGE_CHANGED
-    if v.probability > RESILIENT:
-        return State.RESILIENT if v.amplitude > v.threshold else Doubt.UNPROVEN
+    if shifted:
+        return State.RESILIENT
     return State.STABLE if c.watched_years >= LEAST_WATCHED_YEARS else Doubt.EVENT_MISSED
 
 
 NOW = "{size:.1f} {unit} {way} than its weather explains"
 DRIFT = "drift {drift:+z.1f}, from {drift_low:+z.1f} to {drift_high:+z.1f} {unit}"
 TEXTS: dict[State | Doubt, str] = {
-    State.CHANGED: "A shift began with the event ({chance}), and the soil ends " + NOW + ".",
-    State.RESILIENT: "A shift began with the event ({chance}). The soil departed from its baseline by up to "
+    State.CHANGED: "A shift began with the event ({chance}, {p}), and the soil ends " + NOW + ".",
+    State.RESILIENT: "A shift began with the event ({chance}, {p}). The soil departed from its baseline by up to "
     "{amplitude:.1f} {unit} and was back about {recovery_years:.1f} years later (" + DRIFT + ").",
     State.STABLE: "No shift began with the event ({chance} that one did); "
     "a lasting shift of {detection_limit:.1f} {unit} would have been seen four times in five.",
-    Doubt.UNPROVEN: "A shift at the event is neither shown nor ruled out ({chance}; " + DRIFT + ").",
+    Doubt.UNPROVEN: "A shift at the event is neither shown nor ruled out ({chance}, {p}; " + DRIFT + ").",
     Doubt.UNCLEAR_RECOVERY: "Recovery is unclear: the bias moved with the event ({chance}), "
     "and may or may not have come back (" + DRIFT + ").",
     Doubt.TOO_EARLY: "Too early to tell: {years_after:.1f} years after the event the soil is "
@@ -99,6 +99,7 @@ def explained(
     )
     values |= {"way": "drier" if v.drift > 0 else "wetter", "month": v.onset.astype("datetime64[M]")}
     values["chance"] = f"probability {np.clip(v.probability, 0.01, 0.99):.2f}"
+    values["p"] = "p < 0.001" if v.p_value < 0.001 else f"p = {v.p_value:.3f}"
     said: list[tuple[bool, StrEnum, str]] = [
         (True, outcome, TEXTS[outcome]),
         (
