@@ -153,7 +153,7 @@ def test_a_satellite_in_use_for_two_years_does_not_pass_for_resilient_soils(cube
 @pytest.mark.parametrize("shared", [0, 2])
 def test_a_resilient_patch_stands_out_from_the_map(cube, shared):
     part = cube.isel(lat=slice(11, None), lon=slice(10))
-    patch, course = part["lon"] < -0.6, for_a_while(part, 2018.3, 2018.8, 2020, 2021.3)
+    patch, course = part["lon"] < -0.6, for_a_while(part, 2018.3, 2018.8, 2020, 2020.9)
     part = part.assign(theta=part["theta"] - course * (5 * patch + shared) / 100)
     found = sr.grid_resilience(part, event=2018, **QUIET)["state"] == "resilient"
     alone = sr.grid_resilience(part, event=2018, same_satellite=True, **QUIET)["state"] == "resilient"
