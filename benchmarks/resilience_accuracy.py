@@ -75,12 +75,6 @@ def simulated():
             ].mean(),
         }
     print(pd.DataFrame(rows).T.round(3).to_string(), end="\n\n")
-    return [
-        replace(s.site, name=f"{i} {s.site.name}")
-        for i, made in enumerate(networks)
-        for s in made
-        if s.state == "stable"
-    ]
 
 
 def shuffle(site, rng, copy):
@@ -118,30 +112,8 @@ def shuffled(folder):
     )
     alarms = [np.mean([pettitt_p(site) < 0.05 for site in sites[::3]]) for sites in (steady, changed)]
     print("Pettitt on Pastas, a third of them: alarms {:.2f} unchanged, {:.2f} changed\n".format(*alarms))
-    return steady
-
-
-def limits(name, steady):
-    """A shift as large as the stated detection limit, and a new sensor that reads a fifth of the mean off."""
-    rng, limit = np.random.default_rng(0), verdicts(steady).query("state == 'stable'").detection_limit / 100
-    shifted = [replace(s, theta=s.theta + limit[s.name] * ONSET) for s in steady if s.name in limit]
-    swapped = []
-    for site in steady:
-        since = np.arange(len(DAYS)) - rng.integers(2 * 365, 8 * 365)
-        theta = site.theta + (since >= 0) * np.nanmean(site.theta) / 5
-        swapped.append(
-            replace(site, theta=np.where((since < 0) & (since >= -rng.choice([0, 10])), np.nan, theta))
-        )
-    found, sensor = verdicts(shifted), verdicts(swapped)
-    print(
-        f"{name}: a shift at the limit raises an alarm in {found.state.isin(ALARMS).mean():.2f} "
-        f"and is called stable in {(found.state == 'stable').mean():.2f}; "
-        f"an undeclared new sensor is found in {(sensor.break_kind == 'sensor').mean():.2f} "
-        f"and raises an alarm in {sensor.state.isin(ALARMS).mean():.2f}"
-    )
 
 
 if __name__ == "__main__":
-    stable, steady = simulated(), shuffled(Path(sys.argv[1]) / "uscrn")
-    limits("simulated", stable)
-    limits("real", steady)
+    simulated()
+    shuffled(Path(sys.argv[1]) / "uscrn")

@@ -1,7 +1,7 @@
 """How sensors, gauges and soils behave when no drought changes them.
 
 Sizes are shares of a sensor's mean reading. The values marked "fitted" maximise the likelihood of 40 USCRN
-stations (`benchmarks/priors.py`); the rest are set by judgement.
+stations. The rest were tuned on the same stations with simulated faults, as `benchmarks/field.py` adds them.
 """
 
 from typing import NamedTuple
@@ -14,7 +14,7 @@ class Priors(NamedTuple):
     cold: float = 0.047  # of the same in cold weather,
     around: float = 0.5  # of the changes on the days around,
     moving: float = 0.32  # of the change that the weather leads us to expect,
-    front: float = 0.5  # of that on the days around, if the reading rises: a wetting front is hard to time,
+    front: float = 0.5  # of that on the days around, if the reading rises (tuned),
     gap: float = 0.71  # and of the error's monthly spread, across a long gap.
     level: float = 0.32  # the level's random walk in a month, as a multiple of that spread
     freedom: float = 5.3  # of the Student's t that these errors follow
@@ -32,10 +32,12 @@ class Priors(NamedTuple):
     roughness: float = 0.51  # standard deviation of the log of the slow scatter, between stations
 
     # What may happen to a record: how often, and the standard deviation of its size.
-    jumps_a_year: float = 0.07
+    jumps_a_year: float = 0.1
     outage: float = 0.08  # the odds of a jump across an outage in mild weather
     together: float = 1.0  # and on a day when another sensor of the station jumps
-    jump: float = 0.21  # fitted, like the next six
+    storm_mm: float = 4.0  # with more rain than this in three days,
+    stormy: float = 0.0  # the log of the Bayes factor for a jump is at most this
+    jump: float = 0.21  # fitted, like the next four
     settles: float = 0.275  # the odds that a new probe settles
     settling: float = 0.185
     drifts_a_year: float = 0.019

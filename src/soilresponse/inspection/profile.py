@@ -26,6 +26,7 @@ from soilresponse.inspection.terms import (
     FADE_CM,
     SETTLING_YEARS,
     Term,
+    ramp,
     scaling,
     sensor_terms,
     shift_terms,
@@ -84,7 +85,9 @@ class Profile:
             effect = np.concatenate([q.mean(q.response.sensitivity[row]) / q.level for q in self.sensors])
             grams.append(([*(len(self.terms) + np.arange(len(found.dates))), -1], found.gram))
             for date in found.dates:  # too much rain on record makes the soil look too dry
-                column = -self.priors.weather_break * effect * (self.time >= in_years(date))
+                after = ramp(self.time, in_years(date), 0.6)  # the stores take a while to show it
+                # The response was fitted to both levels, so it errs on both sides of the break.
+                column = -self.priors.weather_break * effect * (after - after.mean())
                 self.terms.append(Term(found.kind, date, ALL, odds, column))
         outside = np.diag([*(term.precision for term in self.terms), 0])
         outside[-1, :-1] = outside[:-1, -1] = [term.score for term in self.terms]
@@ -129,6 +132,7 @@ class Profile:
             reach = (
                 column.max() if term.kind is Kind.SETTLING else column[own.time > own.time[-1] - 1.9].mean()
             )
+            reach -= column[:4].mean() if term.kind in (Kind.RAIN, Kind.PET) else 0
         size, error = 100 * own.level * reach * size, 100 * own.level * abs(reach) * Z95 * error
         return Break(term.date, term.kind, size, size - error, size + error, min(probability, 1.0))
 

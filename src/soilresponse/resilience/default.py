@@ -13,7 +13,7 @@ from soilresponse.inspection.quarters import Quarters, as_date, in_years
 from soilresponse.inspection.station import Inspection, profiles
 from soilresponse.periods import Span, first_month
 from soilresponse.physics.stores import climatic_anomaly
-from soilresponse.reasons import Doubt, Reason, State
+from soilresponse.reasons import Cause, Doubt, Reason, State
 from soilresponse.records import Bools, Floats, Station
 from soilresponse.resilience import describe
 from soilresponse.resilience.drought import BASELINE_YEARS, cut_to_question, find_event, severity
@@ -139,6 +139,10 @@ def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | N
     before, late = (time < start) & (time > time[time < start][-1] - RECENT_YEARS), time > time[-1] - 1.9
     shown -= shown[before].mean()
     kept = own.mean(found.homogenised[0] - own.response.expected) / own.level
+    moved = {Cause.NONE: threshold / mean}
+    for cause in (Cause.SENSOR, Cause.WEATHER, Cause.OTHER_TIME):
+        part = weights @ evidence.explained(*(kind for kind in Kind if kind.cause is cause))[:, rows]
+        moved[cause] = abs(part[late].mean() - part[before].mean())
     large = max(LARGE_CHANGE, 2 * threshold / mean)
     context = Context(
         lasting=counts[evidence.lasting].sum(),
@@ -146,6 +150,7 @@ def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | N
         soon=shown[(time > stop) & (time < time[time > stop][0] + 1.9)].mean(),
         late=shown[late].mean(),
         unchecked=mean * abs(kept[late].mean() - kept[before].mean()) * (len(profile.sensors) == 1),
+        moved_by=max(moved, key=moved.__getitem__),
         years_after=time[-1] + QUARTER / 2 - stop,
         watched_years=_years(time[(time > (start + stop) / 2) & (time < stop + 2)]),
         gain=describe.gain(own, found.homogenised[0], event),

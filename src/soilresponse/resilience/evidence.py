@@ -98,7 +98,7 @@ class Evidence:
         """The size of the shift at sensor k and its standard error, if the truth is `among` these fits."""
         weights = self.weights(among)
         size = weights @ self.size[:, k]
-        return size, np.sqrt(weights @ (self.error[:, k] ** 2 + (self.size[:, k] - size) ** 2))
+        return float(size), float(np.sqrt(weights @ (self.error[:, k] ** 2 + (self.size[:, k] - size) ** 2)))
 
     def p_value(self, k: int) -> float:
         """Twice the probability that the shift has the other sign, averaged over the shapes."""

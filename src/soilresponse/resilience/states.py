@@ -16,6 +16,7 @@ SIGNIFICANT = 0.05
 RECOVERY_YEARS = 4.0  # the time that the paper gives a soil to come back
 # Probabilities, tuned on 40 USCRN stations with simulated faults:
 LIKELY = 0.6  # an alarm needs a shift to be more probable than this
+LIKELY_PASSED = 0.75  # and one that has passed, which odd years often mimic, than this
 UNLIKELY, RULED_OUT = 0.3, 0.06  # `stable` needs a shift, and a large lasting one, to be less probable
 # By judgement:
 MILD = 1.0  # an event under this many standard deviations is hardly a drought
@@ -34,6 +35,7 @@ class Context(NamedTuple):
     soon: float  # the departure in the two years after the event, without breaks, in vol %
     late: float  # and in the last two years
     unchecked: float  # the size of that with any drift left in, if no other depth can vouch for the soil
+    moved_by: Cause  # what else moved the last two years most, if that was by more than the threshold
     years_after: float  # from the event to the last reading
     watched_years: float  # of readings in the event's second half and the two years after it
     gain: float  # the last years' swing from wet to dry over the baseline's, for the same weather
@@ -51,7 +53,7 @@ def decide(v: Verdict, c: Context) -> State | Doubt:
     if not 1 / MOST_GAIN < c.gain < MOST_GAIN:
         return Doubt.RANGE_CHANGED
     if shifted:
-        return State.RESILIENT
+        return State.RESILIENT if v.probability > LIKELY_PASSED else Doubt.UNPROVEN
     return State.STABLE if c.watched_years >= LEAST_WATCHED_YEARS else Doubt.EVENT_MISSED
 
 
@@ -77,7 +79,7 @@ TEXTS: dict[State | Doubt, str] = {
 }
 
 
-def cause_of(outcome: State | Doubt, v: Verdict, others: Sequence[Break]) -> Cause:
+def cause_of(outcome: State | Doubt, v: Verdict, c: Context, others: Sequence[Break]) -> Cause:
     """The event for an alarm; else what caused the largest other shift that counts, if the event did not."""
     if outcome in (State.CHANGED, State.RESILIENT):
         return Cause.EVENT
@@ -86,7 +88,7 @@ def cause_of(outcome: State | Doubt, v: Verdict, others: Sequence[Break]) -> Cau
     )
     if v.probability < 0.5 and largest:
         return Cause.OTHER_TIME if largest.cause is Cause.MANAGEMENT else largest.cause
-    return Cause.NONE if outcome is State.STABLE else Cause.UNKNOWN
+    return c.moved_by if outcome is State.STABLE else Cause.UNKNOWN
 
 
 def explained(
@@ -107,6 +109,11 @@ def explained(
             Remark.OTHER,
             "That is only {years_after:.1f} years after the event, so it may yet recover.",
         ),
+        (
+            outcome is State.STABLE and abs(v.drift) > v.threshold,
+            Remark.OTHER,
+            "Through shifts at other times, the soil ends " + NOW + ".",
+        ),
         (alarm, Remark.ONSET, "It began around {month}."),
         (alarm and company > 0, Remark.OTHER, "The {company} depths were judged together."),
         (alarm and not company, Remark.OTHER, "No other depth confirms it."),
@@ -122,4 +129,4 @@ def explained(
         text = "Allowed for: {story}" + (", {size:+z.1f} {unit}." if np.isfinite(one.size) else ".")
         reasons.append(Reason(Remark.BREAK, text, story=one.story, size=one.size, unit=unit))
     state = outcome if isinstance(outcome, State) else State.INCONCLUSIVE
-    return replace(v, state=state, cause=cause_of(outcome, v, others), reasons=tuple(reasons))
+    return replace(v, state=state, cause=cause_of(outcome, v, c, others), reasons=tuple(reasons))
