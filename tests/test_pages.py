@@ -109,7 +109,7 @@ def test_a_reader_sorts_chooses_a_site_and_saves_its_figure(opened, assessments)
         for assessment in reversed(assessments):
             tab.locator(f'tr[data-site="{assessment.site.name}"]').click()
             shown(tab, assessment.site.name)
-            assert assessment.verdict.reason in tab.locator("#panel .note").first.text_content()
+            assert assessment.verdict.row()["reason"] in tab.locator("#panel .note").first.text_content()
         tab.get_by_role("button", name="Previous").click()
         shown(tab, "empty")
         tab.select_option("select", "changed")
@@ -279,7 +279,7 @@ def test_figures_are_valid_plotly_with_a_title_on_every_axis(assessments):
 
     drawings = [resilience_figures.site_figure(a) for a in assessments]
     drawings += [resilience_figures.network_figure(assessments), resilience_figures.skill_figure(assessments)]
-    drawings += [*resilience_figures.course_figures(assessments).values()]
+    drawings += [*resilience_figures.departure_figures(assessments).values()]
     for drawing in [*drawings, trafficability.site_figure(outcomes(None)[0])]:
         axes = [axis for axis in go.Figure(drawing).select_yaxes() if axis.visible is not False]
         assert axes and all("(" in axis.title.text for axis in axes)
