@@ -17,7 +17,7 @@ from soilresponse.io.dates import require_span, to_clock, to_stamps, usual_step
 from soilresponse.io.files import File, find_files
 from soilresponse.io.layout import Column, TableLayout, settled
 from soilresponse.io.notes import NoReadings, Notes, NotRecords, OtherContent, short, some
-from soilresponse.io.properties import property_value
+from soilresponse.io.properties import label_name, property_value
 from soilresponse.io.sources import ANY_TABLE
 from soilresponse.io.tables import as_text, text_table
 from soilresponse.io.vocabulary import FACTS, PROBES, SOIL, UNITS_OF, ColumnMeaning, plain
@@ -257,7 +257,7 @@ def _facts(layout: TableLayout, station: str, rows: Ints | slice, labels: list[C
         texts, codes = label.coded
         present, counts = np.unique(codes[rows], return_counts=True)
         text = next((texts[code] for code in present[np.argsort(-counts)] if texts[code]), "")
-        key = label.meaning.variable if label.meaning.variable in FACTS else label.heading
+        key = label_name(label.meaning.variable, text) if label.meaning.variable in FACTS else label.heading
         if (value := property_value(key, text, label.where(), f"{label.heading} {label.unit}")) is not None:
             facts[key] = value
     if facts.get("lat") == facts.get("lon") == 0:  # a logger without a satellite fix

@@ -20,7 +20,7 @@ from soilresponse.io.dates import ORDERS
 from soilresponse.io.files import WORKBOOKS, find_files
 from soilresponse.io.layout import TableOptions, matches, unquoted
 from soilresponse.io.notes import Notes, some
-from soilresponse.io.properties import property_value
+from soilresponse.io.properties import SOIL_NUMBERS, label_name, property_value
 from soilresponse.io.tables import RawTable, as_text, frame_table, text_table, workbook_tables
 from soilresponse.io.vocabulary import FACTS, declared, plain, understand, variable_named
 from soilresponse.io.weather import WEATHER_KEYS
@@ -32,7 +32,7 @@ FILE_NAME = "network.toml"
 READING_KEYS = ("columns", "dates", "stamps")
 SITE_KEYS = (*PROPERTIES, "texture", *KNOWN_DATES, "groups", *WEATHER_KEYS)
 # Files of format 1 may have these under `groups`, with any text.
-ALSO_LABELS = ("sand_pct", "silt_pct", "bulk_density", "organic_carbon_pct", "texture")
+ALSO_LABELS = (*SOIL_NUMBERS, "texture", "stones_pct", "retired")
 SECTION_KEYS = {
     "top": ("format", "input", "sites", *READING_KEYS, *SITE_KEYS),
     "input": ("path", "station", *READING_KEYS),
@@ -152,21 +152,12 @@ def settings(given: Mapping[str, Any], folder: Path, place: str) -> Settings:
     groups = given.get("groups", {})
     if not isinstance(groups, dict) or set(groups).difference(ALSO_LABELS) & {*SITE_KEYS, *FACTS}:
         raise InputError(f'{place}: groups must look like {{ treatment = "dry" }}, with names of your own.')
-    groups = {_label_name(key, value): value for key, value in groups.items()}
+    groups = {label_name(key, value, ALSO_LABELS): value for key, value in groups.items()}
     flat = {key: value for key, value in {**groups, **given}.items() if key != "groups" and value is not None}
     weather = flat.pop("weather", None)
     checked = {key: property_value(key, value, place) for key, value in flat.items()}
     checked["weather"] = _paths(weather, folder, place) if weather else None
     return {key: value for key, value in checked.items() if value is not None}
-
-
-def _label_name(key: str, value: object) -> str:
-    """A label named like a property is that property, unless its value cannot be one, such as `high`."""
-    try:
-        property_value(key, value, "")
-    except InputError:
-        return f"{key}_label" if key in ALSO_LABELS else key
-    return key
 
 
 def load_network(path: Path, options: TableOptions) -> NetworkSettings:
@@ -229,6 +220,7 @@ def load_sites(given: Path | pd.DataFrame) -> dict[str, Settings]:
             ours = plain(heading).replace(" ", "_")
             label = role if role in FACTS else ours if ours in WEATHER_KEYS else unquoted(heading)
             if at != key and heading and name and cell:
+                label = label_name(label, unquoted(cell))
                 own[label] = property_value(label, unquoted(cell), f"{table.place}, site {name}", heading)
         own = {label: value for label, value in own.items() if value is not None}
         if "weather" in own:

@@ -14,6 +14,20 @@ from soilresponse.records import KNOWN_DATES, UNITS
 from soilresponse.variables import PROPERTIES
 
 RESERVED = ("site", "time", "date", *UNITS)  # a group label of this name would collide with the records' own
+SOIL_NUMBERS = ("sand_pct", "silt_pct", "bulk_density", "organic_carbon_pct")  # no clearance rests on these
+
+
+def label_name(key: str, value: object, lenient: tuple[str, ...] = SOIL_NUMBERS) -> str:
+    """A label with a `lenient` name is that property, unless its value cannot be one, such as `high`.
+
+    No label retires a sensor.
+    """
+    if key in lenient:
+        try:
+            property_value(key, value, "")
+        except InputError:
+            return f"{key}_label"
+    return f"{key}_label" if key == "retired" and key in lenient else key
 
 
 def property_value(key: str, given: object, place: str, heading: str = "cm") -> Any:
