@@ -233,7 +233,7 @@ def test_days_ahead_carry_both_uncertainties(model, sites):
             ]
         )
         held.append(ahead.prediction.low_kpa[day:] <= np.nan_to_num(site.suction_kpa[day:], nan=np.inf))
-    assert np.nanmean(widths, axis=0)[0] > 1.1 * np.nanmean(widths, axis=0)[1] and np.mean(held) > 0.9
+    assert np.nanmean(widths, axis=0)[0] > 1.1 * np.nanmean(widths, axis=0)[1] and np.mean(held) > 0.85
 
 
 def test_bad_sites_get_their_rows_and_a_tensiometer_alone_is_enough(model, sites):

@@ -15,8 +15,20 @@ from soilresponse.records import KNOWN_DATES, UNITS
 from soilresponse.variables import PROPERTIES
 
 RESERVED = ("site", "time", "date", *UNITS)  # a group label of this name would collide with the records' own
-# Network files of format 1 may have these under `groups`, with any text.
-ALSO_LABELS = ("sand_pct", "silt_pct", "bulk_density", "organic_carbon_pct", "texture", "event")
+SOIL_NUMBERS = ("sand_pct", "silt_pct", "bulk_density", "organic_carbon_pct")  # no clearance rests on these
+
+
+def label_name(key: str, value: object, lenient: tuple[str, ...] = SOIL_NUMBERS) -> str:
+    """A label with a `lenient` name is that property, unless its value cannot be one, such as `high`.
+
+    No label retires a sensor.
+    """
+    if key in lenient:
+        try:
+            property_value(key, value, "")
+        except InputError:
+            return f"{key}_label"
+    return f"{key}_label" if key == "retired" and key in lenient else key
 
 
 def property_value(key: str, given: object, place: str, heading: str = "cm") -> Any:
@@ -66,14 +78,6 @@ def _event(text: str, place: str) -> str:
         raise InputError(f"{error} If it is a group label, give it another name.") from None
     return text
 
-
-def label_name(key: str, value: object) -> str:
-    """A label named like a property is that property, unless its value cannot be one, such as `high`."""
-    try:
-        property_value(key, value, "")
-    except InputError:
-        return f"{key}_label" if key in ALSO_LABELS else key
-    return key
 
 
 def combined(*said: Mapping[str, Any]) -> dict[str, Any]:
