@@ -15,12 +15,7 @@ import pandas as pd
 import soilresponse as sr
 from soilresponse.records import UNITS, to_records, to_sites, to_stations
 
-SET_ASIDE = """
-AR_Batesville_8_WNW CA_Fallbrook_5_NE CO_Boulder_14_W FL_Everglades_City_5_NE GA_Newton_8_W
-IL_Shabbona_5_NNE LA_Lafayette_13_SE MN_Goodridge_12_NNW MS_Newton_5_ENE MT_Wolf_Point_34_NE
-NE_Harrison_20_SSE NM_Socorro_20_N OH_Coshocton_8_NNE OK_Stillwater_2_W OR_Riley_10_WSW
-SC_McClellanville_7_NE TX_Austin_33_NW TX_Panther_Junction_2_N WA_Quinault_4_NE WY_Sundance_8_NNW
-""".split()
+SET_ASIDE = ["AR_Batesville_8_WNW", "CA_Fallbrook_5_NE", "CO_Boulder_14_W", "FL_Everglades_City_5_NE", "GA_Newton_8_W", "IL_Shabbona_5_NNE", "LA_Lafayette_13_SE", "MN_Goodridge_12_NNW", "MS_Newton_5_ENE", "MT_Wolf_Point_34_NE", "NE_Harrison_20_SSE", "NM_Socorro_20_N", "OH_Coshocton_8_NNE", "OK_Stillwater_2_W", "OR_Riley_10_WSW", "SC_McClellanville_7_NE", "TX_Austin_33_NW", "TX_Panther_Junction_2_N", "WA_Quinault_4_NE", "WY_Sundance_8_NNW"]
 ALARMS = ["changed", "resilient"]
 
 

@@ -16,12 +16,14 @@ import xarray as xr
 import soilresponse as sr
 from soilresponse.demo.satellite import as_retrieved, true_cube
 from soilresponse.demo.simulate import random_network
+from soilresponse.grid.resilience import PIXEL_PRIORS
 from soilresponse.grid.shared_shift import REGIONS, shared_steps
 from soilresponse.grid.store import read_maps
 from soilresponse.io.cubes.files import list_sources
 from soilresponse.periods import parse_span
 from soilresponse.records import to_records
 from soilresponse.report.maps import in_words
+from soilresponse.resilience.default import assess_station
 from soilresponse.resilience.verdict import Verdict
 
 QUIET = {"workers": 1, "progress": False}
@@ -79,7 +81,8 @@ def test_a_planted_patch_is_found_and_false_alarms_stay_nominal(verdicts):
     assert not verdicts.warnings  # neither the patch nor the drought is a change of satellite
 
 
-def test_a_pixel_equals_the_same_series_as_a_station(cube):
+def test_a_pixel_equals_a_station_that_has_no_probe_to_fail(cube, monkeypatch):
+    monkeypatch.setitem(assess_station.__kwdefaults__, "priors", PIXEL_PRIORS)
     part = cube.isel(lat=[0, 5, 17], lon=[6, 17])
     part["pet_mm"] = part["pet_mm"].where(part["pet_mm"] > 0.3, -0.8)  # dew
     assert (part["pet_mm"] < 0).mean() > 0.02

@@ -18,6 +18,7 @@ from soilresponse.grid.shared_shift import (
     withhold_doubtful,
 )
 from soilresponse.inspection.breaks import Break
+from soilresponse.inspection.priors import PRIORS
 from soilresponse.periods import Span
 from soilresponse.reasons import Cause
 from soilresponse.records import NO_DATE, Dates, Floats, Ints, Site, Station, percent_unit
@@ -32,6 +33,9 @@ from soilresponse.resilience.verdict import (
 
 CAUSES = tuple(cause.value for cause in Cause if cause is not Cause.MANAGEMENT)
 QUARTER_DAYS = 91  # each pixel's residuals are kept in such means, to ask it later about a step
+# By judgement. A pixel has no probe to be knocked, replaced or to settle, and a gap is only a missed pass.
+# A satellite's steps are looked for in the whole map.
+PIXEL_PRIORS = PRIORS._replace(jumps_a_year=0.002, outage=0.0, settles=0.001)
 
 
 def _meanings(unit: str) -> dict[str, Meaning]:
@@ -96,9 +100,10 @@ class _Verdicts:
         """The pixel's verdict. Its residuals are added to the sums and counts in `pooled`."""
         site = replace(site, replaced=self.replaced)
         station = Station(site.name, (site,))
-        (found,) = assess_station(station, [self.question], check=self.check, min_change=self.min_change)[
-            0
-        ].sensors
+        (answer,) = assess_station(
+            station, [self.question], check=self.check, min_change=self.min_change, priors=PIXEL_PRIORS
+        )
+        (found,) = answer.sensors
         day, residual = self._residuals(found)
         pooled[0, self.regions[int(site.name)], day] += residual
         pooled[1, self.regions[int(site.name)], day] += 1

@@ -11,6 +11,7 @@ import numpy as np
 from soilresponse.compiled import side_by_side
 from soilresponse.errors import SiteDeclined
 from soilresponse.inspection.flags import Flag, screen
+from soilresponse.inspection.priors import PRIORS, Priors
 from soilresponse.inspection.profile import Profile
 from soilresponse.inspection.quarters import Quarters
 from soilresponse.periods import Span
@@ -61,7 +62,9 @@ def inspect(
     return side_by_side(lambda raw: analyse(Inspection.screened(raw, check=check)), sites)
 
 
-def profiles(station: Iterable[Inspection], unused: Span | None = None) -> Iterator[Profile]:
+def profiles(
+    station: Iterable[Inspection], unused: Span | None = None, priors: Priors = PRIORS
+) -> Iterator[Profile]:
     """The models of a station's sensors, leaving out the days `unused` and the sensors without a fit.
 
     Sensors form one profile if each has a depth of its own. Otherwise those with the same labels may; and
@@ -80,7 +83,9 @@ def profiles(station: Iterable[Inspection], unused: Span | None = None) -> Itera
                 sensors.append(own)
     plots = [sensors] if _one_above_another(sensors) else grouped(sensors, _labels).values()
     for plot in filter(None, plots):
-        yield from [Profile(plot)] if _one_above_another(plot) else (Profile([own]) for own in plot)
+        yield from (
+            [Profile(plot, priors)] if _one_above_another(plot) else (Profile([own], priors) for own in plot)
+        )
 
 
 def _one_above_another(sensors: Sequence[Quarters]) -> bool:

@@ -79,7 +79,6 @@ def _event(text: str, place: str) -> str:
     return text
 
 
-
 def combined(*said: Mapping[str, Any]) -> dict[str, Any]:
     """The later word wins, but known dates add up: a new logger does not undo a new probe."""
     facts = {key: value for own in said for key, value in own.items()}

@@ -8,6 +8,7 @@ import numpy as np
 
 from soilresponse.errors import SiteDeclined
 from soilresponse.inspection.breaks import Break, Kind
+from soilresponse.inspection.priors import PRIORS, Priors
 from soilresponse.inspection.profile import Z95, Profile
 from soilresponse.inspection.quarters import Quarters, as_date, in_years
 from soilresponse.inspection.station import Inspection, profiles
@@ -33,7 +34,12 @@ RECENT_YEARS = 5  # of the baseline, from which a departure must show
 
 
 def assess_station(
-    station: Station, questions: Sequence[Question], *, check: bool = True, min_change: float | None = None
+    station: Station,
+    questions: Sequence[Question],
+    *,
+    check: bool = True,
+    min_change: float | None = None,
+    priors: Priors = PRIORS,
 ) -> list[StationAssessment]:
     """The verdicts for each question; those may differ only in the event. `min_change` is in vol %."""
     sensors = [Inspection.screened(site, check=check) for site in station.sites]
@@ -51,7 +57,7 @@ def assess_station(
             event = find_event(longest, question)
         unused = Span(question.baseline.end + 1, event.start - 1) if event and question.baseline else None
         if unused not in models:
-            models[unused] = list(profiles(sensors, unused))
+            models[unused] = list(profiles(sensors, unused, priors))
         found = {
             a.site.name: a for model in models[unused] for a in _profile(model, question, event, min_change)
         }
@@ -151,6 +157,9 @@ def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | N
         late=shown[late].mean(),
         unchecked=mean * abs(kept[late].mean() - kept[before].mean()) * (len(profile.sensors) == 1),
         moved_by=max(moved, key=moved.__getitem__),
+        interrupted=any(
+            start - 0.5 < in_years(day) < stop + 1 for day in own.site.replaced + own.site.managed
+        ),
         years_after=time[-1] + QUARTER / 2 - stop,
         watched_years=_years(time[(time > (start + stop) / 2) & (time < stop + 2)]),
         gain=describe.gain(own, found.homogenised[0], event),

@@ -36,6 +36,7 @@ class Context(NamedTuple):
     late: float  # and in the last two years
     unchecked: float  # the size of that with any drift left in, if no other depth can vouch for the soil
     moved_by: Cause  # what else moved the last two years most, if that was by more than the threshold
+    interrupted: bool  # by a replacement or change of management that the user dates to the event
     years_after: float  # from the event to the last reading
     watched_years: float  # of readings in the event's second half and the two years after it
     gain: float  # the last years' swing from wet to dry over the baseline's, for the same weather
@@ -44,6 +45,8 @@ class Context(NamedTuple):
 def decide(v: Verdict, c: Context) -> State | Doubt:
     """A state, or the kind of doubt that leaves it open. What the model finds must show in the bias too."""
     shifted = v.probability > LIKELY and v.p_value < SIGNIFICANT and c.soon > v.threshold
+    if shifted and c.interrupted:
+        return Doubt.BREAK
     if shifted and c.late > max(v.threshold, c.soon / 2):
         return State.CHANGED if c.years_after >= LEAST_WAIT_YEARS else Doubt.TOO_EARLY
     if shifted and (abs(c.late) > v.threshold or c.lasting > v.probability / 2):
@@ -68,6 +71,7 @@ TEXTS: dict[State | Doubt, str] = {
     Doubt.UNPROVEN: "A shift at the event is neither shown nor ruled out ({chance}, {p}; " + DRIFT + ").",
     Doubt.UNCLEAR_RECOVERY: "Recovery is unclear: the bias moved with the event ({chance}), "
     "and may or may not have come back (" + DRIFT + ").",
+    Doubt.BREAK: "The bias moved with the event ({chance}), but a known break lies too near to tell them apart.",
     Doubt.TOO_EARLY: "Too early to tell: {years_after:.1f} years after the event the soil is "
     + NOW
     + " ({chance}), but it may yet recover.",
