@@ -2,8 +2,8 @@
 
 python benchmarks/field.py STATIONS [--all]
 
-The event is a year drawn at random, so few alarms on untouched records can be a drought's. The priors were tuned
-on two thirds of the stations; without --all, only the third that was set aside is used.
+The event is a year drawn at random, so few alarms on untouched records can be a drought's. The priors were
+tuned on two thirds of the stations; without --all, only the third that was set aside is used.
 """
 
 import sys
@@ -15,7 +15,12 @@ import pandas as pd
 import soilresponse as sr
 from soilresponse.records import UNITS, to_records, to_sites, to_stations
 
-SET_ASIDE = ["AR_Batesville_8_WNW", "CA_Fallbrook_5_NE", "CO_Boulder_14_W", "FL_Everglades_City_5_NE", "GA_Newton_8_W", "IL_Shabbona_5_NNE", "LA_Lafayette_13_SE", "MN_Goodridge_12_NNW", "MS_Newton_5_ENE", "MT_Wolf_Point_34_NE", "NE_Harrison_20_SSE", "NM_Socorro_20_N", "OH_Coshocton_8_NNE", "OK_Stillwater_2_W", "OR_Riley_10_WSW", "SC_McClellanville_7_NE", "TX_Austin_33_NW", "TX_Panther_Junction_2_N", "WA_Quinault_4_NE", "WY_Sundance_8_NNW"]
+SET_ASIDE = """
+AR_Batesville_8_WNW CA_Fallbrook_5_NE CO_Boulder_14_W FL_Everglades_City_5_NE GA_Newton_8_W
+IL_Shabbona_5_NNE LA_Lafayette_13_SE MN_Goodridge_12_NNW MS_Newton_5_ENE MT_Wolf_Point_34_NE
+NE_Harrison_20_SSE NM_Socorro_20_N OH_Coshocton_8_NNE OK_Stillwater_2_W OR_Riley_10_WSW
+SC_McClellanville_7_NE TX_Austin_33_NW TX_Panther_Junction_2_N WA_Quinault_4_NE WY_Sundance_8_NNW
+"""
 ALARMS = ["changed", "resilient"]
 
 
@@ -87,7 +92,7 @@ def fit_to_score(site, year):
 
 
 def main(folder, every):
-    stations = [s for s in to_stations(to_sites(sr.read(folder))) if every or s.name in SET_ASIDE]
+    stations = [s for s in to_stations(to_sites(sr.read(folder))) if every or s.name in SET_ASIDE.split()]
     rng, rows = np.random.default_rng(11), []
     for year in range(2014, 2021):
         plans, limits = {}, {}
@@ -113,7 +118,8 @@ def main(folder, every):
     ].T.to_numpy()
     between = (before != after) & (before != "inconclusive") & (after != "inconclusive")
     print(
-        f"{len(before)} records; {CASES[1]}: {np.mean(before != after):.3f} flip, {between.mean():.3f} between verdicts"
+        f"{len(before)} records; "
+        f"{CASES[1]}: {np.mean(before != after):.3f} flip, {between.mean():.3f} between verdicts"
     )
 
 

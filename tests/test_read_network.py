@@ -82,8 +82,8 @@ def test_soil_properties_are_numbers_and_texture_stays_a_label(folder):
     assert (west.texture, west.groups, np.isnan(west.sand_pct)) == ("", {"texture": "peat"}, True)
     site = only_site(FRAME.assign(sand_pct=80.5, texture="CLAY"))
     assert (site.sand_pct, site.texture) == (80.5, "clay")
-    with pytest.raises(sr.InputError, match="g/cm³"):
-        sr.read(FRAME.assign(bulk_density=1450))
+    site = only_site(FRAME.assign(bulk_density=1450))
+    assert np.isnan(site.bulk_density) and site.groups == {"bulk_density_label": "1450"}
 
 
 def test_a_network_file_may_have_soil_properties_among_its_groups(folder):

@@ -141,7 +141,8 @@ def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | N
         threshold=threshold,
     )
     shown = own.residual - evidence.weights(evidence.shifted) @ evidence.explained(*FAULTS)[:, rows]
-    shown *= mean * np.sign(evidence.estimate(k, evidence.shifted)[0])
+    toward = mean * np.sign(evidence.estimate(k, evidence.shifted)[0])
+    shown *= toward
     before, late = (time < start) & (time > time[time < start][-1] - RECENT_YEARS), time > time[-1] - 1.9
     shown -= shown[before].mean()
     kept = own.mean(found.homogenised[0] - own.response.expected) / own.level
@@ -160,6 +161,7 @@ def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | N
         interrupted=any(
             start - 0.5 < in_years(day) < stop + 1 for day in own.site.replaced + own.site.managed
         ),
+        as_read=toward * (own.residual[late].mean() - own.residual[before].mean()),
         years_after=time[-1] + QUARTER / 2 - stop,
         watched_years=_years(time[(time > (start + stop) / 2) & (time < stop + 2)]),
         gain=describe.gain(own, found.homogenised[0], event),

@@ -37,6 +37,7 @@ class Context(NamedTuple):
     unchecked: float  # the size of that with any drift left in, if no other depth can vouch for the soil
     moved_by: Cause  # what else moved the last two years most, if that was by more than the threshold
     interrupted: bool  # by a replacement or change of management that the user dates to the event
+    as_read: float  # `late` with all breaks left in
     years_after: float  # from the event to the last reading
     watched_years: float  # of readings in the event's second half and the two years after it
     gain: float  # the last years' swing from wet to dry over the baseline's, for the same weather
@@ -47,7 +48,7 @@ def decide(v: Verdict, c: Context) -> State | Doubt:
     shifted = v.probability > LIKELY and v.p_value < SIGNIFICANT and c.soon > v.threshold
     if shifted and c.interrupted:
         return Doubt.BREAK
-    if shifted and c.late > max(v.threshold, c.soon / 2):
+    if shifted and c.late > max(v.threshold, c.soon / 2) and c.as_read > 0:
         return State.CHANGED if c.years_after >= LEAST_WAIT_YEARS else Doubt.TOO_EARLY
     if shifted and (abs(c.late) > v.threshold or c.lasting > v.probability / 2):
         return Doubt.UNCLEAR_RECOVERY
@@ -64,14 +65,16 @@ NOW = "{size:.1f} {unit} {way} than its weather explains"
 DRIFT = "drift {drift:+z.1f}, from {drift_low:+z.1f} to {drift_high:+z.1f} {unit}"
 TEXTS: dict[State | Doubt, str] = {
     State.CHANGED: "A shift began with the event ({chance}, {p}), and the soil ends " + NOW + ".",
-    State.RESILIENT: "A shift began with the event ({chance}, {p}). The soil departed from its baseline by up to "
+    State.RESILIENT: "A shift began with the event ({chance}, {p}). "
+    "The soil departed from its baseline by up to "
     "{amplitude:.1f} {unit} and was back about {recovery_years:.1f} years later (" + DRIFT + ").",
     State.STABLE: "No shift began with the event ({chance} that one did); "
     "a lasting shift of {detection_limit:.1f} {unit} would have been seen four times in five.",
     Doubt.UNPROVEN: "A shift at the event is neither shown nor ruled out ({chance}, {p}; " + DRIFT + ").",
     Doubt.UNCLEAR_RECOVERY: "Recovery is unclear: the bias moved with the event ({chance}), "
     "and may or may not have come back (" + DRIFT + ").",
-    Doubt.BREAK: "The bias moved with the event ({chance}), but a known break lies too near to tell them apart.",
+    Doubt.BREAK: "The bias moved with the event ({chance}), "
+    "but a known break lies too near to tell them apart.",
     Doubt.TOO_EARLY: "Too early to tell: {years_after:.1f} years after the event the soil is "
     + NOW
     + " ({chance}), but it may yet recover.",
