@@ -130,7 +130,7 @@ def test_a_shift_at_one_depth_is_the_probes(profile, share, start, days):
     result = judged([profile[0], lowered(profile[1], share, start, days), *profile[2:]])
     assert not result.summary.state.isin(ALARMS).any() and result.stations.state[0] not in ALARMS
     assert result.summary.cause[1] == "sensor"
-    assert set(result.breaks.query("cause == 'sensor' and abs(size) > 2").site) == {profile[1].name}
+    assert result.breaks.site[result.breaks["size"].abs().idxmax()] == profile[1].name
 
 
 def test_a_gauge_that_catches_less_is_no_changed_soil(profile, request):

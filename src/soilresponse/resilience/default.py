@@ -156,12 +156,13 @@ def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | N
         large=(weights * evidence.beyond(k, large))[evidence.lasting].sum(),
         soon=shown[(time > stop) & (time < time[time > stop][0] + 1.9)].mean(),
         late=shown[late].mean(),
-        unchecked=mean * abs(kept[late].mean() - kept[before].mean()) * (len(profile.sensors) == 1),
+        drifted=mean * abs(kept[late].mean() - kept[before].mean()),
         moved_by=max(moved, key=moved.__getitem__),
         interrupted=any(
             start - 0.5 < in_years(day) < stop + 1 for day in own.site.replaced + own.site.managed
         ),
         as_read=toward * (own.residual[late].mean() - own.residual[before].mean()),
+        alone=len(profile.sensors) == 1,
         years_after=time[-1] + QUARTER / 2 - stop,
         watched_years=_years(time[(time > (start + stop) / 2) & (time < stop + 2)]),
         gain=describe.gain(own, found.homogenised[0], event),

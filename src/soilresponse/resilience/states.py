@@ -34,10 +34,11 @@ class Context(NamedTuple):
     large: float  # that of a large one
     soon: float  # the departure in the two years after the event, without breaks, in vol %
     late: float  # and in the last two years
-    unchecked: float  # the size of that with any drift left in, if no other depth can vouch for the soil
+    drifted: float  # the size of that with any drift of the sensor left in
     moved_by: Cause  # what else moved the last two years most, if that was by more than the threshold
     interrupted: bool  # by a replacement or change of management that the user dates to the event
     as_read: float  # `late` with all breaks left in
+    alone: bool  # no other depth can vouch for the soil
     years_after: float  # from the event to the last reading
     watched_years: float  # of readings in the event's second half and the two years after it
     gain: float  # the last years' swing from wet to dry over the baseline's, for the same weather
@@ -46,13 +47,23 @@ class Context(NamedTuple):
 def decide(v: Verdict, c: Context) -> State | Doubt:
     """A state, or the kind of doubt that leaves it open. What the model finds must show in the bias too."""
     shifted = v.probability > LIKELY and v.p_value < SIGNIFICANT and c.soon > v.threshold
+    if (
+        shifted
+        and c.alone
+        and v.prior_trend_p < SIGNIFICANT
+        and v.prior_trend * v.drift > 0
+        and c.late > v.threshold
+    ):
+        return Doubt.EARLIER_TREND
     if shifted and c.interrupted:
         return Doubt.BREAK
     if shifted and c.late > max(v.threshold, c.soon / 2) and c.as_read > 0:
         return State.CHANGED if c.years_after >= LEAST_WAIT_YEARS else Doubt.TOO_EARLY
     if shifted and (abs(c.late) > v.threshold or c.lasting > v.probability / 2):
         return Doubt.UNCLEAR_RECOVERY
-    if not shifted and (v.probability > UNLIKELY or c.large > RULED_OUT or c.unchecked > v.threshold):
+    if not shifted and (
+        v.probability > UNLIKELY or c.large > RULED_OUT or (c.alone and c.drifted > v.threshold)
+    ):
         return Doubt.UNPROVEN
     if not 1 / MOST_GAIN < c.gain < MOST_GAIN:
         return Doubt.RANGE_CHANGED
@@ -75,6 +86,10 @@ TEXTS: dict[State | Doubt, str] = {
     "and may or may not have come back (" + DRIFT + ").",
     Doubt.BREAK: "The bias moved with the event ({chance}), "
     "but a known break lies too near to tell them apart.",
+    Doubt.EARLIER_TREND: "The soil ends "
+    + NOW
+    + ", but the bias was already moving that way before the event, "
+    "by {prior_trend:+.1f} {unit} a year, and no other depth can tell whether the sensor drifts.",
     Doubt.TOO_EARLY: "Too early to tell: {years_after:.1f} years after the event the soil is "
     + NOW
     + " ({chance}), but it may yet recover.",
