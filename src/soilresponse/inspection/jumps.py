@@ -71,12 +71,13 @@ def jumps(site: Site, response: Response, priors: Priors) -> Jumps:
     tails = -(priors.freedom + 1) / 2 * np.log1p(size**2 / variance / priors.freedom) - np.log(variance) / 2
     wide = variance + priors.jump**2
     log_factor = np.maximum(-(size**2) / wide / 2 - np.log(wide) / 2, -8) - tails
-    # A soil that has changed shows it first when rain fills it, so a rise then proves little.
+    # A soil that has changed shows it first when rain fills it, so a jump then proves less.
+    # That holds for falls too: doubting only rises would leave all networks looking wetter.
     stormy = (np.convolve(rain, np.ones(3))[day[1:]] > priors.storm_mm) & (lag <= OUTAGE_DAYS)
-    stormy &= np.diff(site.theta[day]) > 0
-    log_factor = np.where(stormy, np.minimum(log_factor, priors.stormy), log_factor)
+    log_factor = np.where(stormy, np.minimum(log_factor, priors.stormy * log_factor), log_factor)
     mild = np.diff(np.cumsum(~cold & np.isnan(site.theta))[day]) / lag
-    prior = priors.jumps_a_year * lag / 365 + priors.outage * mild**2 * (lag > OUTAGE_DAYS)
+    out = mild**2 * (lag > OUTAGE_DAYS)
+    prior = priors.jumps_a_year * lag / 365 + priors.outage * out / max(out.sum() / priors.rare_outages, 1)
     return Jumps(day[1:], size, variance + (GAIN_DOUBT * size) ** 2, log_factor, prior)
 
 

@@ -34,9 +34,10 @@ class Priors(NamedTuple):
     # What may happen to a record: how often, and the standard deviation of its size.
     jumps_a_year: float = 0.1
     outage: float = 0.08  # the odds of a jump across an outage in mild weather
+    rare_outages: float = 3.0  # a sensor with more outages shares the odds of this many among them
     together: float = 1.0  # and on a day when another sensor of the station jumps
     storm_mm: float = 4.0  # with more rain than this in three days,
-    stormy: float = 0.0  # the log of the Bayes factor for a jump is at most this
+    stormy: float = 0.35  # only this share of the log of the Bayes factor for a jump counts
     jump: float = 0.21  # fitted, like the next four
     settles: float = 0.275  # the odds that a new probe settles
     settling: float = 0.185
