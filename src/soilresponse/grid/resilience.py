@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import xarray as xr
+from threadpoolctl import threadpool_limits
 
 from soilresponse.grid.job import Job
 from soilresponse.grid.mapping import Arrays, Meaning, Row, Tiles, as_dataset, by_pixel, dates_axis
@@ -92,7 +93,8 @@ class _Verdicts:
 
     def __call__(self, sites: Iterable[Site]) -> Arrays:
         pooled = np.zeros((2, REGIONS, len(self.days)))
-        arrays = by_pixel(partial(self._row, pooled), sites)
+        with threadpool_limits(1, "blas"):  # sums then run in the same order on every worker
+            arrays = by_pixel(partial(self._row, pooled), sites)
         used = np.flatnonzero(pooled[1].any(axis=1))
         return arrays | {"regions": used[:, None], "pooled": pooled[:, used].astype(np.float32)}
 
