@@ -11,7 +11,8 @@ import pandas as pd
 
 import soilresponse as sr
 from soilresponse.records import to_records, to_sites
-from soilresponse.resilience.legacy import ALL, HEADLINE_YEARS, SIGNIFICANT, Panel, pooled
+from soilresponse.resilience.legacy import ALL, HEADLINE_YEARS, Panel, pooled
+from soilresponse.resilience.states import SIGNIFICANT
 
 EVENTS = range(2014, 2021)
 LOSS = 0.05  # of every reading, reached over the half-year from the event's July

@@ -59,9 +59,14 @@ class Site:
     groups: Mapping[str, str] = field(default_factory=dict)
 
     @property
+    def station_name(self) -> str:
+        """A site that names no station is a station of its own."""
+        return self.station or self.name
+
+    @property
     def weather_id(self) -> str:
         """Whose weather it has. Sites with the same one share that weather's errors."""
-        return self.weather_from or self.station or self.name
+        return self.weather_from or self.station_name
 
     @property
     def texture(self) -> str:
@@ -106,8 +111,8 @@ class Station:
 
 def to_stations(sites: Iterable[Site]) -> list[Station]:
     """The sites by station, in the order given. A site that names none is a station of its own."""
-    groups = grouped(sites, lambda site: name_key(site.station or site.name)).values()
-    return [Station(own[0].station or own[0].name, tuple(own)) for own in groups]
+    groups = grouped(sites, lambda site: name_key(site.station_name)).values()
+    return [Station(own[0].station_name, tuple(own)) for own in groups]
 
 
 def name_key(name: str) -> str:

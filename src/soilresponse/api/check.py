@@ -141,7 +141,7 @@ def _station(station: Station) -> list[Checked]:
 def breaks_table(sites: "Iterable[Checked | Assessment]") -> pd.DataFrame:
     """A row for each site and break; sizes in vol %."""
     rows = [
-        (one.site.name, one.site.station or one.site.name, b.date, b.cause.value, *b[2:], b.kind.name.lower())
+        (one.site.name, one.site.station_name, b.date, b.cause.value, *b[2:], b.kind.name.lower())
         for one in sites
         for b in one.breaks
     ]

@@ -251,17 +251,13 @@ def _summary(assessments: Sequence[Assessment]) -> pd.DataFrame:
     table["q_value"] = q
     table["discovery"] = np.where(alarm, np.where(q < FALSE_DISCOVERY_RATE, "yes", "no"), "")
     table["nse_rating"] = table["nse"].map(nse_rating)
-    table["station"] = [_station(a.site) for a in assessments]
+    table["station"] = [a.site.station_name for a in assessments]
     table["depth_cm"] = [a.site.depth_cm for a in assessments]
     for label in labels(assessments):  # a site's `state` may be Texas
         table[f"{label}_label" if label in table else label] = [
             a.site.groups.get(label, "") for a in assessments
         ]
     return table
-
-
-def _station(site: Site) -> str:
-    return site.station or site.name
 
 
 def _yearly(assessments: Sequence[Assessment]) -> pd.DataFrame:
@@ -274,15 +270,15 @@ def _yearly(assessments: Sequence[Assessment]) -> pd.DataFrame:
 
 def _droughts(assessments: Sequence[Assessment], question: Question) -> pd.DataFrame:
     rows = []
-    for own in grouped(assessments, lambda a: name_key(_station(a.site))).values():
+    for own in grouped(assessments, lambda a: name_key(a.site.station_name)).values():
         longest = max(
             own, key=lambda a: (not np.isnat(a.verdict.event_start), np.isfinite(a.site.theta).sum())
         )
         site, event = longest.site, Span(longest.verdict.event_start, longest.verdict.event_end)
-        asked = _asked_at(Station(_station(site), tuple(a.site for a in own)), question)
+        asked = _asked_at(Station(site.station_name, tuple(a.site for a in own)), question)
         for one in droughts(site, asked, None if np.isnat(event.start) else event):
             why = str(one.passed_over or "")
-            rows.append((_station(site), *one.span, one.severity, one.deficit_mm, one.judged, why))
+            rows.append((site.station_name, *one.span, one.severity, one.deficit_mm, one.judged, why))
     columns = ["station", "start", "end", "severity", "deficit_mm", "judged", "passed_over"]
     return pd.DataFrame(rows, columns=columns)
 

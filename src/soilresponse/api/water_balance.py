@@ -6,10 +6,11 @@ import pandas as pd
 
 from soilresponse.api.inputs import Data, read
 from soilresponse.api.result import require_water_content
+from soilresponse.compiled import side_by_side
 from soilresponse.errors import SiteDeclined
-from soilresponse.inspection.station import Inspection, inspect
+from soilresponse.inspection.station import Inspection
 from soilresponse.physics.water_balance import BUDGET, PARAMETERS
-from soilresponse.records import to_sites
+from soilresponse.records import Site, to_sites
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,8 @@ def water_balance(data: Data, *, check: bool = True) -> WaterBalance:
     require_water_content(records)
     declared = pd.DataFrame(PARAMETERS.values()).assign(parameter=list(PARAMETERS))
 
-    def tables(inspection: Inspection) -> tuple[pd.DataFrame, pd.DataFrame] | None:
+    def tables(raw: Site) -> tuple[pd.DataFrame, pd.DataFrame] | None:
+        inspection = Inspection.screened(raw, check=check)
         site = inspection.site
         try:
             fit = inspection.response()
@@ -40,7 +42,7 @@ def water_balance(data: Data, *, check: bool = True) -> WaterBalance:
         days = {"site": site.name, "date": site.dates, "theta": site.theta, "expected": fit.expected}
         return declared.assign(site=site.name, value=fit.parameters), pd.DataFrame(days | fit.budget(site))
 
-    found = list(filter(None, inspect(to_sites(records), tables, check=check)))
+    found = list(filter(None, side_by_side(tables, to_sites(records))))
     columns = (
         ["site", "parameter", "value", "unit", "meaning", "low", "usual", "high"],
         ["site", "date", "theta", "expected", *BUDGET],

@@ -1,14 +1,13 @@
 """One inspection of a station's sensors, which every analysis of water content starts from."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
-from soilresponse.compiled import side_by_side
 from soilresponse.errors import SiteDeclined
 from soilresponse.inspection.flags import Flag, screen
 from soilresponse.inspection.priors import PRIORS, Priors
@@ -17,8 +16,6 @@ from soilresponse.inspection.quarters import Quarters
 from soilresponse.periods import Span
 from soilresponse.records import Site, grouped
 from soilresponse.response.model import Response, fit_response
-
-Result = TypeVar("Result")
 
 # By judgement:
 SPIN_UP_DAYS = 730  # of weather before the first reading, for the stores to settle
@@ -53,13 +50,6 @@ class Inspection:
     def response(self) -> Response:
         """The model of the readings. Raises SiteDeclined."""
         return self._response
-
-
-def inspect(
-    sites: Sequence[Site], analyse: Callable[[Inspection], Result], *, check: bool = True
-) -> list[Result]:
-    """An analysis of each site's inspection, in the order given."""
-    return side_by_side(lambda raw: analyse(Inspection.screened(raw, check=check)), sites)
 
 
 def profiles(

@@ -15,7 +15,7 @@ from soilresponse.inspection.station import Inspection, profiles
 from soilresponse.periods import Span, first_month
 from soilresponse.physics.stores import climatic_anomaly
 from soilresponse.reasons import Cause, Doubt, Reason, State
-from soilresponse.records import Bools, Floats, Station
+from soilresponse.records import Bools, Floats, Site, Station
 from soilresponse.resilience import describe
 from soilresponse.resilience.drought import BASELINE_YEARS, cut_to_question, find_event, severity
 from soilresponse.resilience.evidence import Evidence, weigh
@@ -75,9 +75,9 @@ def _profile(
         verdict = Verdict(nse=own.response.nse)
         bias, before = -100 * own.level * own.residual, np.zeros(len(own.time), bool)
         if event and evidence:
-            bias += 100 * own.level * evidence.weights() @ evidence.explained(*FAULTS)[:, profile.sensor == k]
+            bias += 100 * own.level * evidence.weights() @ evidence.explained(k, *FAULTS)
             before = own.time < in_years(event.start)
-            verdict = replace(_about(verdict, own, event, breaks), baseline_years=_years(own.time[before]))
+            verdict = replace(_about(verdict, site, event, breaks), baseline_years=_years(own.time[before]))
         bias -= bias[before].mean() if before.any() else 0.0
         baseline = own.days[before.repeat(own.counts)] if before.any() else own.days
         expected = own.response.expected + np.mean((homogenised[0] - own.response.expected)[baseline])
@@ -93,20 +93,18 @@ def _profile(
         yield replace(found, verdict=verdict)
 
 
-def _about(
-    verdict: Verdict, own: Quarters | Inspection, event: Span, breaks: Sequence[Break] = ()
-) -> Verdict:
+def _about(verdict: Verdict, site: Site, event: Span, breaks: Sequence[Break] = ()) -> Verdict:
     """The verdict with the event, and the dated break that lies nearest to it."""
     dated = [one for one in breaks if one.kind not in (Kind.SETTLING, Kind.DRIFT)]
     if nearest := min(dated, key=lambda one: abs(one.date - event.end), default=None):
         verdict = replace(verdict, break_kind=nearest.cause, break_date=nearest.date)
-    figures = severity(own.site, event, climatic_anomaly(own.site))
+    figures = severity(site, event, climatic_anomaly(site))
     return replace(verdict, event_start=event.start, event_end=event.end, **figures)
 
 
 def _unmodelled(sensor: Inspection, question: Question, event: Span | None) -> Assessment:
     """A sensor that has no fit, or too few quarters for the model."""
-    verdict = _about(Verdict(), sensor, event) if event else Verdict()
+    verdict = _about(Verdict(), sensor.site, event) if event else Verdict()
     try:
         cut_to_question(sensor.site, question)
         verdict = replace(verdict, nse=sensor.response().nse)
@@ -119,12 +117,12 @@ def _unmodelled(sensor: Inspection, question: Question, event: Span | None) -> A
 def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | None) -> Verdict:
     """The verdict that the evidence allows for sensor k."""
     profile, event = evidence.profile, Span(found.verdict.event_start, found.verdict.event_end)
-    own, rows, weights = profile.sensors[k], profile.sensor == k, evidence.weights()
+    own, weights = profile.sensors[k], evidence.weights()
     time, mean, start, stop = own.time, 100 * own.level, in_years(event.start), in_years(event.end + 1)
     threshold = LEAST_CHANGE * mean if min_change is None else min_change
     counts = weights * evidence.beyond(k, threshold / mean)
     courses = np.array([shape.at(time) for shape in evidence.shapes])
-    soil = courses * evidence.size[:, k, None] + evidence.explained(Kind.SHIFT)[:, rows]
+    soil = courses * evidence.size[:, k, None] + evidence.explained(k, Kind.SHIFT)
     drifts = -mean * (soil[:, time > time[-1] - 0.9].mean(axis=1) - soil[:, time < start].mean(axis=1))
     drift, error = weights @ drifts, mean * evidence.estimate(k, evidence.lasting)[1]
     reach = Z95 * np.sqrt(error**2 + weights @ (drifts - drift) ** 2)
@@ -140,7 +138,7 @@ def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | N
         detection_limit=max(DETECTABLE * error, threshold + 2 * error),
         threshold=threshold,
     )
-    shown = own.residual - evidence.weights(evidence.shifted) @ evidence.explained(*FAULTS)[:, rows]
+    shown = own.residual - evidence.weights(evidence.shifted) @ evidence.explained(k, *FAULTS)
     toward = mean * np.sign(evidence.estimate(k, evidence.shifted)[0])
     shown *= toward
     before, late = (time < start) & (time > time[time < start][-1] - RECENT_YEARS), time > time[-1] - 1.9
@@ -148,7 +146,7 @@ def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | N
     kept = own.mean(found.homogenised[0] - own.response.expected) / own.level
     moved = {Cause.NONE: threshold / mean}
     for cause in (Cause.SENSOR, Cause.WEATHER, Cause.OTHER_TIME):
-        part = weights @ evidence.explained(*(kind for kind in Kind if kind.cause is cause))[:, rows]
+        part = weights @ evidence.explained(k, *(kind for kind in Kind if kind.cause is cause))
         moved[cause] = abs(part[late].mean() - part[before].mean())
     large = max(LARGE_CHANGE, 2 * threshold / mean)
     context = Context(
@@ -162,7 +160,7 @@ def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | N
             start - 0.5 < in_years(day) < stop + 1 for day in own.site.replaced + own.site.managed
         ),
         as_read=toward * (own.residual[late].mean() - own.residual[before].mean()),
-        alone=len(profile.sensors) == 1,
+        depths=len(profile.sensors),
         years_after=time[-1] + QUARTER / 2 - stop,
         watched_years=_years(time[(time > (start + stop) / 2) & (time < stop + 2)]),
         gain=describe.gain(own, found.homogenised[0], event),
@@ -179,7 +177,7 @@ def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | N
             shift_range=describe.shift_range(own, found.homogenised[0], among @ courses),
         )
     others = sorted([*found.breaks, *_other_shifts(evidence, k)], key=lambda one: one.date)
-    return explained(verdict, outcome, context, own.site.theta_unit, len(profile.sensors) - 1, others)
+    return explained(verdict, outcome, context, own.site.theta_unit, others)
 
 
 def _other_shifts(evidence: Evidence, k: int) -> Iterator[Break]:

@@ -106,10 +106,11 @@ class Evidence:
             self.weights(self.shifted) @ (2 * ndtr(-abs(self.size[:, k]) / (self.error[:, k] + 1e-12)))
         )
 
-    def explained(self, *kinds: Kind) -> Floats:
-        """What the terms of these kinds add to the residuals, on (fit, quarter)."""
+    def explained(self, k: int, *kinds: Kind) -> Floats:
+        """What the terms of these kinds add to the residuals of sensor k, on (fit, quarter)."""
         used = [term.kind in kinds for term in self.profile.terms]
-        return (self.terms[:, 0] * self.terms[:, 1])[:, used] @ self.profile.columns[:, used].T
+        columns = self.profile.columns[np.ix_(self.profile.sensor == k, used)]
+        return (self.terms[:, 0, used] * self.terms[:, 1, used]) @ columns.T
 
 
 def weigh(profile: Profile, event: Span) -> Evidence:

@@ -25,6 +25,7 @@ from soilresponse.periods import Span
 from soilresponse.reasons import Reason
 from soilresponse.records import Bools, Floats, Ints, name_key
 from soilresponse.resilience.groups import labels
+from soilresponse.resilience.states import SIGNIFICANT
 from soilresponse.resilience.verdict import Assessment
 from soilresponse.variables import VOLUMETRIC
 
@@ -36,7 +37,6 @@ LEAST_STEPS = 3  # from one year to the next, to learn the shared error from
 MOST_VALUES = 20  # a label with more values names sites, not groups
 DEPTHS_CM = {"to 15 cm": 15, "15 to 40 cm": 40, "below 40 cm": np.inf}  # each with its lower face
 SEVERITIES = {"under 1": 1, "1 to 2": 2, "2 and more": np.inf}  # standard deviations
-SIGNIFICANT = 0.05
 # By judgement too, and checked for false alarms at 40 untouched US stations (benchmarks/legacy.py):
 SHARED_MEMORY = 0.5  # ρ of the errors that stations share
 OWN_MEMORY = 0.95  # ρ of a lone station, whose probes' wander no other station can show
@@ -83,7 +83,7 @@ class Panel:
             asked = baseline is None or baseline.holds(periods.middle) | (periods.end >= start)
             bias[row, own - first] = np.where(asked, periods.bias, np.nan)
             event[row] = own[0] - first + np.sum(periods.end < start)
-        names = [name_key(a.site.station or a.site.name) for a in sensors]
+        names = [name_key(a.site.station_name) for a in sensors]
         return cls(sensors, np.unique(names, return_inverse=True)[1], event, bias)
 
     @property

@@ -38,7 +38,7 @@ class Context(NamedTuple):
     moved_by: Cause  # what else moved the last two years most, if that was by more than the threshold
     interrupted: bool  # by a replacement or change of management that the user dates to the event
     as_read: float  # `late` with all breaks left in
-    alone: bool  # no other depth can vouch for the soil
+    depths: int  # that were judged together
     years_after: float  # from the event to the last reading
     watched_years: float  # of readings in the event's second half and the two years after it
     gain: float  # the last years' swing from wet to dry over the baseline's, for the same weather
@@ -49,7 +49,7 @@ def decide(v: Verdict, c: Context) -> State | Doubt:
     shifted = v.probability > LIKELY and v.p_value < SIGNIFICANT and c.soon > v.threshold
     if (
         shifted
-        and c.alone
+        and c.depths == 1
         and v.prior_trend_p < SIGNIFICANT
         and v.prior_trend * v.drift > 0
         and c.late > v.threshold
@@ -62,7 +62,7 @@ def decide(v: Verdict, c: Context) -> State | Doubt:
     if shifted and (abs(c.late) > v.threshold or c.lasting > v.probability / 2):
         return Doubt.UNCLEAR_RECOVERY
     if not shifted and (
-        v.probability > UNLIKELY or c.large > RULED_OUT or (c.alone and c.drifted > v.threshold)
+        v.probability > UNLIKELY or c.large > RULED_OUT or (c.depths == 1 and c.drifted > v.threshold)
     ):
         return Doubt.UNPROVEN
     if not 1 / MOST_GAIN < c.gain < MOST_GAIN:
@@ -114,13 +114,11 @@ def cause_of(outcome: State | Doubt, v: Verdict, c: Context, others: Sequence[Br
 
 
 def explained(
-    v: Verdict, outcome: State | Doubt, c: Context, theta_unit: str, company: int, others: Sequence[Break]
+    v: Verdict, outcome: State | Doubt, c: Context, theta_unit: str, others: Sequence[Break]
 ) -> Verdict:
-    """The verdict with its state, cause and reasons. `company` counts the other sensors of the profile."""
+    """The verdict with its state, cause and reasons."""
     unit, alarm = percent_unit(theta_unit), outcome in (State.CHANGED, State.RESILIENT)
-    values: dict[str, Any] = (
-        vars(v) | c._asdict() | {"unit": unit, "size": abs(v.drift), "company": company + 1}
-    )
+    values: dict[str, Any] = vars(v) | c._asdict() | {"unit": unit, "size": abs(v.drift)}
     values |= {"way": "drier" if v.drift > 0 else "wetter", "month": v.onset.astype("datetime64[M]")}
     values["chance"] = f"probability {np.clip(v.probability, 0.01, 0.99):.2f}"
     values["p"] = "p < 0.001" if v.p_value < 0.001 else f"p = {v.p_value:.3f}"
@@ -137,8 +135,8 @@ def explained(
             "Through shifts at other times, the soil ends " + NOW + ".",
         ),
         (alarm, Remark.ONSET, "It began around {month}."),
-        (alarm and company > 0, Remark.OTHER, "The {company} depths were judged together."),
-        (alarm and not company, Remark.OTHER, "No other depth confirms it."),
+        (alarm and c.depths > 1, Remark.OTHER, "The {depths} depths were judged together."),
+        (alarm and c.depths == 1, Remark.OTHER, "No other depth confirms it."),
         (
             alarm and v.prior_trend_p < SIGNIFICANT,
             Remark.PRIOR_TREND,
