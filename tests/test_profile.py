@@ -10,8 +10,10 @@ from scipy.stats import multivariate_normal
 import soilresponse as sr
 from soilresponse.demo.simulate import random_network, simulate
 from soilresponse.demo.weather import make_weather
-from soilresponse.inspection.jumps import _level_scores
+from soilresponse.inspection.jumps import jumps
+from soilresponse.inspection.priors import PRIORS
 from soilresponse.inspection.selection import select
+from soilresponse.inspection.station import Inspection
 from soilresponse.reasons import Cause, State
 from soilresponse.records import Site, to_records
 from soilresponse.resilience.verdict import Assessment, StationAssessment, Verdict
@@ -49,21 +51,25 @@ def test_selection_agrees_with_trying_every_set_of_terms(seed, given):
         assert variance[k] == pytest.approx(covariance[at, at])
 
 
-def test_the_smoother_sizes_a_jump_as_generalised_least_squares_does():
-    rng, count, noise = np.random.default_rng(0), 40, 0.05
-    error = rng.normal(size=count + 1)
-    kept, shock, walk = rng.uniform([0.3, 0.1, 0.01], [0.95, 1, 0.1], (count, 3)).T.copy()
-    steps = np.tri(count + 1)  # the first column is the free level
-    decay = np.cumprod(np.append(1, kept))
-    weather = steps * decay[:, None] / decay
-    covariance = weather * np.append(shock.mean(), shock) @ weather.T + noise * np.eye(count + 1)
-    inverse = np.linalg.inv(covariance + steps * np.append(0, walk) @ steps.T)
-    score, precision = _level_scores(error, kept, shock, walk, noise)
-    for day in range(count):
-        design = steps[:, [0, day + 1]]
-        doubt = np.linalg.inv(design.T @ inverse @ design)
-        assert score[day] / precision[day] == pytest.approx((doubt @ design.T @ inverse @ error)[1])
-        assert 1 / precision[day] == pytest.approx(doubt[1, 1])
+def test_a_jump_is_sized_and_told_from_rain_that_the_gauge_missed():
+    site = simulate("plot", make_weather("oceanic", seed=4), gaps=False).site
+    day, mean = np.arange(len(site.dates)), site.theta.mean()
+    dry = np.flatnonzero((np.convolve(site.precip_mm, np.ones(5), "same") == 0) & (site.tair_c > 8))
+
+    def seen(first, fades_days):
+        theta = site.theta + 0.2 * mean * (day >= first) * np.exp(-abs(day - first) / fades_days)
+        one = Inspection(replace(site, theta=theta))
+        found = jumps(one.site, one.response(), PRIORS)
+        return found.size[found.day == first][0] * theta.mean() / mean, found.log_factor[found.day == first][
+            0
+        ]
+
+    days = np.random.default_rng(0).choice(dry[dry > 400], 9)
+    (size, lasting), (_, fading) = (
+        np.median([seen(first, fade) for first in days], 0) for fade in (np.inf, 6)
+    )
+    assert size == pytest.approx(0.2, abs=0.02)
+    assert lasting > 4 and fading < lasting - 2
 
 
 def test_a_step_of_a_fifth_of_the_mean_is_mostly_removed():
@@ -131,6 +137,19 @@ def test_a_shift_at_one_depth_is_the_probes(profile, share, start, days):
     assert not result.summary.state.isin(ALARMS).any() and result.stations.state[0] not in ALARMS
     assert result.summary.cause[1] == "sensor"
     assert result.breaks.site[result.breaks["size"].abs().idxmax()] == profile[1].name
+
+
+def test_new_probes_that_err_alike_after_an_outage_are_no_changed_soil(profile):
+    out = (profile[0].dates >= np.datetime64("2018-06-01")) & (profile[0].dates < np.datetime64("2018-08-20"))
+    swapped = [
+        lowered(site, share, "2018-07-01", 1)
+        for site, share in zip(profile, (0.2, 0.15, 0.22, 0.18), strict=True)
+    ]
+    result = judged([replace(site, theta=np.where(out, np.nan, site.theta)) for site in swapped])
+    assert not result.summary.state.isin(ALARMS).any()
+    latest = result.homogenised.set_index("date").groupby("site").theta
+    for site in profile:  # all on the new probes' scale
+        assert latest.get_group(site.name)[:"2017"].mean() < 0.9 * site.theta[:1400].mean()
 
 
 def test_a_gauge_that_catches_less_is_no_changed_soil(profile, request):

@@ -14,6 +14,9 @@ class State(StrEnum):
     INCONCLUSIVE = "inconclusive"
 
 
+ALARMS = (State.CHANGED, State.RESILIENT)
+
+
 class Cause(StrEnum):
     """What is behind a shift or a break in a record."""
 
@@ -40,7 +43,6 @@ class Doubt(StrEnum):
     BREAK = "a break in the record"
     NOT_COMPARABLE = "the periods cannot be compared"
     UNPROVEN = "a shift is neither shown nor ruled out"
-    EARLIER_TREND = "the shift began earlier"
     UNCLEAR_RECOVERY = "recovery is unclear"
     RANGE_CHANGED = "the range changed"
     EVENT_MISSED = "the event was not recorded"

@@ -34,9 +34,9 @@ from soilresponse.resilience.verdict import (
 
 CAUSES = tuple(cause.value for cause in Cause if cause is not Cause.MANAGEMENT)
 QUARTER_DAYS = 91  # each pixel's residuals are kept in such means, to ask it later about a step
-# By judgement. A pixel has no probe to be knocked, replaced or to settle, and a gap is only a missed pass.
-# A satellite's steps are looked for in the whole map.
-PIXEL_PRIORS = PRIORS._replace(jumps_a_year=0.002, outage=0.0, settles=0.001)
+# By judgement. A pixel has no probe to be knocked or replaced, to settle or to wander, and a gap is only a
+# missed pass. A satellite's steps are looked for in the whole map.
+PIXEL_PRIORS = PRIORS._replace(jumps_a_year=0.002, outage=0.0, settles=0.001, slow=0.6, wander=0.15)
 
 
 def _meanings(unit: str) -> dict[str, Meaning]:

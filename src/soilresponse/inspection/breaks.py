@@ -14,6 +14,7 @@ class Kind(StrEnum):
     REPLACED = "the sensor replacement on {day}"
     MANAGED = "the change of management on {day}"
     JUMP = "a probable sensor replacement on {day}"
+    VISIT = "a probable replacement of the station's sensors before {day}"
     SETTLING = "the settling of a new probe from {month}"
     DRIFT = "a drift of this sensor from about {month}"
     SHIFT = "a shift around {month}"

@@ -1,54 +1,70 @@
 """How sensors, gauges and soils behave when no drought changes them.
 
 Sizes are shares of a sensor's mean reading. The values marked "fitted" maximise the likelihood of 40 USCRN
-stations. The rest were tuned on the same stations with simulated faults, as `benchmarks/field.py` adds them.
+stations: `benchmarks/priors.py` prints them. Those marked "tuned" gave the best verdicts at the same
+stations, with the simulated faults of `benchmarks/field.py`.
 """
 
 from typing import NamedTuple
 
 
+class Roughness(NamedTuple):
+    """One kind of site. Its three sizes are multiples of a sensor's scatter from quarter to quarter."""
+
+    share: float  # of all sites
+    slow: float  # scatter that fades over `slow_years`
+    wander: float  # the sensor's own random walk in a year
+    yearly: float  # scatter that is new in each year, as under a crop rotation
+
+
 class Priors(NamedTuple):
-    # The error from one day to the next, fitted. It is a sum of these multiples:
-    calm: float = 0.014  # of the sensor's typical daily change,
-    rain: float = 0.114  # of the same for each square root of a mm of rain, if the reading rises,
-    cold: float = 0.047  # of the same in cold weather,
-    around: float = 0.5  # of the changes on the days around,
-    moving: float = 0.32  # of the change that the weather leads us to expect,
-    front: float = 0.5  # of that on the days around, if the reading rises (tuned),
-    gap: float = 0.71  # and of the error's monthly spread, across a long gap.
-    level: float = 0.32  # the level's random walk in a month, as a multiple of that spread
-    freedom: float = 5.3  # of the Student's t that these errors follow
+    # The error of the change from one reading to the next, tuned:
+    daily: float = 1.3  # as a multiple of s in `jumps`
+    least_error: float = 0.001
+    creep: float = 0.003  # added for each day between the two
+    freedom: float = 3.0  # of the Student's t that it follows
+    fades: float = 0.25  # the share of it that is still seen in the weeks after
 
     # The scatter of quarterly means, fitted, as multiples of the sensor's quarter-to-quarter scatter:
-    white: float = 0.4  # new in each quarter and sensor
-    quick: float = 0.95  # fading over `quick_years`
-    quick_years: float = 0.32
-    slow: float = 0.56  # fading over `slow_years`
-    slow_years: float = 2.1
-    wander: float = 0.43  # the sensor's own random walk in a year
-    drought: float = 0.22  # in step with the weather's dryness
-    quick_reach: float = 2.05  # the log of the ratio of two depths whose quick scatter correlates by 1/e
-    slow_reach: float = 1.48
-    roughness: float = 0.51  # standard deviation of the log of the slow scatter, between stations
+    white: float = 0.39  # new in each quarter and sensor
+    quick: float = 1.13  # fading over `quick_years`
+    quick_years: float = 0.35
+    slow: float = 1.06  # at a typical site; see Roughness
+    slow_years: float = 2.2
+    wander: float = 0.73
+    deeper: float = 0.22  # both grow with this power of the depth, from 10 cm
+    drought: float = 0.2  # in step with the weather's dryness
+    gain: float = 0.03  # the random walk in a year of the residual's slope on wetness; no multiple
+    quick_reach: float = 2.3  # the log of the ratio of two depths whose quick scatter correlates by 1/e
+    slow_reach: float = 1.5
 
-    # What may happen to a record: how often, and the standard deviation of its size.
-    jumps_a_year: float = 0.1
-    outage: float = 0.08  # the odds of a jump across an outage in mild weather
-    rare_outages: float = 3.0  # a sensor with more outages shares the odds of this many among them
-    together: float = 1.0  # and on a day when another sensor of the station jumps
-    storm_mm: float = 4.0  # with more rain than this in three days,
-    stormy: float = 0.35  # only this share of the log of the Bayes factor for a jump counts
-    jump: float = 0.21  # fitted, like the next four
+    # What may happen to a record: how often, and the standard deviation of its size. Fitted:
     settles: float = 0.275  # the odds that a new probe settles
-    settling: float = 0.185
-    drifts_a_year: float = 0.019
-    drift: float = 0.037  # a year
+    settling: float = 0.18
+    drifts_a_year: float = 0.018
+    drift: float = 0.043  # a year
+    # Tuned:
+    jump: float = 0.21
+    jumps_a_year: float = 0.28
+    together: float = 0.25  # the odds of a jump when another sensor of the station jumps
+    outage: float = 0.28  # and across an outage in mild weather
+    rare_outages: float = 3.0  # a sensor with more outages shares the odds of this many among them
     shifts_a_year: float = 0.02  # of the whole profile, for a reason other than the event
     shift: float = 0.15
     weather_breaks_a_year: float = 0.06
     weather_break: float = 0.3  # in the log of rain or PET
     rain_years: float = 0.04  # by which whole years differ in the log of a wet day's rain
     pet_years: float = 0.05  # and in the log of PET
+
+    @property
+    def roughness(self) -> tuple[Roughness, ...]:
+        """Typical sites, steadier ones, and two kinds whose years are independent. Shares by judgement."""
+        return (
+            Roughness(0.45, self.slow, self.wander, 0),
+            Roughness(0.2, self.slow / 2, self.wander / 2, 0),
+            Roughness(0.15, 0.2, 0.05, 0.45),
+            Roughness(0.2, 0.2, 0.15, 1.1),
+        )
 
 
 PRIORS = Priors()

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from soilresponse.inspection.breaks import Break, Kind
 from soilresponse.inspection.gauge import candidates
@@ -35,12 +35,11 @@ from soilresponse.records import Floats
 
 Z95 = 1.96
 USUAL_DEPTH_CM = 10.0  # for a sensor without a depth
-ROUGHNESS = (-1.5, -0.5, 0.5, 1.5)  # the amounts of slow scatter that are tried, in standard deviations
-STEPS = (Kind.JUMP, Kind.REPLACED)
+STEPS = (Kind.JUMP, Kind.VISIT, Kind.REPLACED)
 
 
 class Scatter(NamedTuple):
-    """The model for one amount of slow scatter."""
+    """The model for one roughness."""
 
     log_weight: float
     factor: Floats  # the Cholesky factor of the covariance
@@ -65,12 +64,13 @@ class Profile:
         self.columns = np.zeros((len(self.time), len(self.terms)))
         for n, term in enumerate(self.terms):
             self.columns[slice(None) if term.sensor == ALL else self.sensor == term.sensor, n] = term.column
-        table, (quick, slow) = np.column_stack([self.columns, self.residual]), self._covariances()
+        table, (quick, *slow) = np.column_stack([self.columns, self.residual]), self._covariances()
         self.scatters = []
-        for z in ROUGHNESS:
-            factor = cholesky(quick + np.exp(2 * z * priors.roughness) * slow, lower=True, check_finite=False)
+        for share, *sizes in priors.roughness:
+            covariance = quick + sum(size**2 * part for size, part in zip(sizes, slow, strict=True))
+            factor = cholesky(covariance, lower=True, check_finite=False)
             whitened = solve_triangular(factor, table, lower=True, check_finite=False)
-            weight = -z * z / 2 - np.log(np.diag(factor)).sum()
+            weight = np.log(share) - np.log(np.diag(factor)).sum()
             self.scatters.append(Scatter(weight, factor, whitened, whitened.T @ whitened + outside))
 
     def _joined(self, name: str) -> Floats:
@@ -95,8 +95,8 @@ class Profile:
             outside[np.ix_(at, at)] += gram
         return outside
 
-    def _covariances(self) -> tuple[Floats, Floats]:
-        """Of the quick scatter, with each sensor's free level, and of the slow scatter."""
+    def _covariances(self) -> tuple[Floats, ...]:
+        """Of the quick scatter, with each sensor's free level, and of the three parts of a `Roughness`."""
         p, k, years = self.priors, self.sensor, self._joined("number") / 4
         size = np.array([own.scatter for own in self.sensors])[k]
         today, dry = size * self._joined("spread"), size * self._joined("dryness")
@@ -105,19 +105,32 @@ class Profile:
         between = abs(np.log(self.depth[:, None] / self.depth))
         quick = np.outer(today, today) * p.quick**2 * np.exp(-apart / p.quick_years)
         quick = (quick + p.drought**2 * np.outer(dry, dry)) * np.exp(-between / p.quick_reach)[k][:, k]
-        quick += np.diag((p.white * today) ** 2 / full) + same * (
-            1 + 0.01 * np.outer(self.wetness, self.wetness)
-        )
-        slow = p.slow**2 * np.exp(-apart / p.slow_years) * np.exp(-between / p.slow_reach)[k][:, k]
-        slow += same * p.wander**2 * (np.minimum(years[:, None], years) - years.min())
-        return quick, np.outer(size, size) * slow
+        elapsed = np.minimum(years[:, None], years) - years.min()
+        slope = (0.01 + p.gain**2 * elapsed) * np.outer(self.wetness, self.wetness)
+        quick += np.diag((p.white * today) ** 2 / full) + same * (1 + slope)
+        size = size * (self.depth[k] / USUAL_DEPTH_CM) ** p.deeper
+        shared, both = np.exp(-between / p.slow_reach)[k][:, k], np.outer(size, size)
+        slow = np.exp(-apart / p.slow_years) * shared
+        wander = same * elapsed
+        yearly = (years[:, None] // 1 == years // 1) * shared
+        return quick, both * slow, both * wander, both * yearly
+
+    @cached_property
+    def _fits(self) -> tuple[Floats, Floats]:
+        """For each roughness: the log evidence, and what `select` says of the terms."""
+        fits = [select(one.gram, np.arange(len(self.terms)), self.log_odds) for one in self.scatters]
+        evidence, found = map(np.array, zip(*fits, strict=True))
+        return evidence + [one.log_weight for one in self.scatters], found
+
+    @property
+    def log_evidence(self) -> float:
+        """The log-likelihood of the priors, up to a constant."""
+        return float(logsumexp(self._fits[0]))
 
     @cached_property
     def posterior(self) -> Floats:
         """Each term's probability, and its size and variance if it is there. No event is assumed."""
-        fits = [select(one.gram, np.arange(len(self.terms)), self.log_odds) for one in self.scatters]
-        weights = softmax([one.log_weight + fit[0] for one, fit in zip(self.scatters, fits, strict=True)])
-        probability, size, variance = np.array([fit[1] for fit in fits]).transpose(1, 0, 2)
+        weights, (probability, size, variance) = softmax(self._fits[0]), self._fits[1].transpose(1, 0, 2)
         given = weights[:, None] * probability + 1e-300
         mean = np.average(size, 0, given)
         return np.array([given.sum(axis=0), mean, np.average(variance + (size - mean) ** 2, 0, given)])
@@ -158,7 +171,7 @@ class Profile:
         time, wetness = in_years(own.site.dates), own.response.expected / own.level - 1
         added, doubt = np.zeros((2, len(time)))
         for term, probability, size, variance in zip(self.terms, *self.posterior, strict=True):
-            if term.sensor == k and probability > 0.01 and term.kind in (*STEPS, Kind.SETTLING):
+            if term.sensor in (k, ALL) and probability > 0.01 and term.kind in (*STEPS, Kind.SETTLING):
                 since = time - in_years(term.date)
                 if term.kind is Kind.SETTLING:  # its column starts in the middle of the first quarter
                     shape = (

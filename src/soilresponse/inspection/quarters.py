@@ -61,6 +61,10 @@ class Quarters:
         before = reached[np.searchsorted(self.days, days)] - reached[self.starts, None]
         return 1 - (before / self._total[:, None]).clip(0, 1)
 
+    def since(self, date: np.datetime64) -> Floats:
+        """The same for one date."""
+        return self.after(np.searchsorted(self.site.dates, [date]))[:, 0]
+
     @cached_property
     def level(self) -> float:
         """The mean reading. Residuals and shifts are shares of it."""

@@ -20,6 +20,7 @@ SUDDEN_YEARS = 0.4  # a shift of the soil builds up over a season
 SETTLING_YEARS = 0.8  # a new probe's error fades to 1/e in this time
 MANAGED_YEARS = (1.0, 3.0)  # a change of management acts at once, and also over these times
 SAME_BREAK_DAYS = 60  # a jump this near a known date is that one
+LEAST_VISIT = 0.01  # smaller odds of a service visit are not tried
 LEAST_JUMPS = 10  # tried for each sensor; a longer record has one for each year
 
 
@@ -50,12 +51,17 @@ def sensor_terms(sensors: Sequence[Quarters], priors: Priors) -> Iterator[Term]:
     found = [jumps(own.site, own.response, priors) for own in sensors]
     first = min(own.site.dates[0] for own in sensors)
     days = [(own.site.dates[seen.day] - first).astype(int) for own, seen in zip(sensors, found, strict=True)]
-    jumped = np.zeros((len(sensors), max(day[-1] for day in days) + 1))
+    alone = [priors.jumps_a_year * seen.lag / 365 + seen.outage for seen in found]
+    jumped, out = np.zeros((2, len(sensors), max(day[-1] for day in days) + 1))  # on (sensor, day)
     for k, seen in enumerate(found):
-        jumped[k, days[k]] = expit(np.log(seen.prior) + seen.log_factor)
+        jumped[k, days[k]] = expit(np.log(alone[k]) + seen.log_factor)
+        out[k, days[k][0] - seen.lag[0] + 1 : days[k][-1] + 1] = seen.outage.repeat(seen.lag)
+    if len(sensors) > 1:
+        yield from _visits(sensors, first, np.sort(out, axis=0)[(len(sensors) - 1) // 2], priors)
     for k, (own, seen) in enumerate(zip(sensors, found, strict=True)):
-        elsewhere = np.delete(jumped, k, 0).max(axis=0, initial=0)[days[k]]
-        odds = np.log(seen.prior + priors.together * elsewhere) + seen.log_factor
+        others = np.cumsum(np.delete(jumped, k, 0).max(axis=0, initial=0))
+        elsewhere = (others[days[k]] - others[days[k] - seen.lag]).clip(0, 1)  # since the last reading
+        odds = np.log(alone[k] + priors.together * elsewhere) + seen.log_factor
         known = list(_known(k, own, priors))
         for term in known:
             odds[abs(own.site.dates[seen.day] - term.date) <= np.timedelta64(SAME_BREAK_DAYS, "D")] = -50
@@ -70,12 +76,23 @@ def sensor_terms(sensors: Sequence[Quarters], priors: Priors) -> Iterator[Term]:
             yield Term(Kind.DRIFT, as_date(start), k, np.log(2 * priors.drifts_a_year), drift)
 
 
+def _visits(
+    sensors: Sequence[Quarters], first: np.datetime64, odds: Floats, priors: Priors
+) -> Iterator[Term]:
+    """The error that new probes share, after each outage of most sensors. `odds` are daily, from `first`."""
+    edges = np.flatnonzero(np.diff(odds > LEAST_VISIT, prepend=False, append=False))
+    for start, stop in edges.reshape(-1, 2):
+        date = first + stop - 1
+        column = np.concatenate([scaling(own.wetness) * own.since(date) for own in sensors])
+        yield Term(Kind.VISIT, date, ALL, np.log(odds[start:stop].max()), priors.jump * column)
+
+
 def _known(k: int, own: Quarters, priors: Priors) -> Iterator[Term]:
     site, size = own.site, priors.jump * scaling(own.wetness)
     for kind, dates in {Kind.REPLACED: site.replaced, Kind.MANAGED: site.managed}.items():
         for date in sorted(set(dates)):
             if site.dates[own.days[0]] < date <= site.dates[own.days[-1]]:
-                yield Term(kind, date, k, np.inf, size * own.after(np.searchsorted(site.dates, [date]))[:, 0])
+                yield Term(kind, date, k, np.inf, size * own.since(date))
                 for years in MANAGED_YEARS if kind is Kind.MANAGED else ():
                     yield Term(kind, date, k, np.inf, size * ramp(own.time, in_years(date), years))
 

@@ -14,10 +14,10 @@ from soilresponse.inspection.quarters import Quarters, as_date, in_years
 from soilresponse.inspection.station import Inspection, profiles
 from soilresponse.periods import Span, first_month
 from soilresponse.physics.stores import climatic_anomaly
-from soilresponse.reasons import Cause, Doubt, Reason, State
+from soilresponse.reasons import ALARMS, Cause, Doubt, Reason, State
 from soilresponse.records import Bools, Floats, Site, Station
 from soilresponse.resilience import describe
-from soilresponse.resilience.drought import BASELINE_YEARS, cut_to_question, find_event, severity
+from soilresponse.resilience.drought import BASELINE_YEARS, NO_EVENT, cut_to_question, find_event, severity
 from soilresponse.resilience.evidence import Evidence, weigh
 from soilresponse.resilience.states import LARGE_CHANGE, LEAST_CHANGE, Context, decide, explained
 from soilresponse.resilience.verdict import Assessment, Question, StationAssessment, Verdict
@@ -84,10 +84,11 @@ def _profile(
         periods = describe.yearly_bias(own, bias, first_month(question.year_start, site.lat))
         found = Assessment(site, verdict, periods, expected, own.response.scored, breaks, homogenised)
         try:
-            _require_enough(own, before, event or find_event(site, question))
-            if event and evidence:
-                verdict = replace(verdict, **describe.prior_trend(own, bias, before))
-                verdict = _judged(replace(found, verdict=verdict), evidence, k, min_change)
+            if not (event and evidence):
+                raise SiteDeclined(NO_EVENT)
+            _require_enough(own, before, event)
+            verdict = replace(verdict, **describe.prior_trend(own, bias, before))
+            verdict = _judged(replace(found, verdict=verdict), evidence, k, min_change)
         except SiteDeclined as declined:
             verdict = replace(verdict, reasons=declined.reasons)
         yield replace(found, verdict=verdict)
@@ -116,68 +117,82 @@ def _unmodelled(sensor: Inspection, question: Question, event: Span | None) -> A
 
 def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | None) -> Verdict:
     """The verdict that the evidence allows for sensor k."""
-    profile, event = evidence.profile, Span(found.verdict.event_start, found.verdict.event_end)
-    own, weights = profile.sensors[k], evidence.weights()
-    time, mean, start, stop = own.time, 100 * own.level, in_years(event.start), in_years(event.end + 1)
+    own, event = evidence.profile.sensors[k], Span(found.verdict.event_start, found.verdict.event_end)
+    mean = 100 * own.level
     threshold = LEAST_CHANGE * mean if min_change is None else min_change
-    counts = weights * evidence.beyond(k, threshold / mean)
-    courses = np.array([shape.at(time) for shape in evidence.shapes])
-    soil = courses * evidence.size[:, k, None] + evidence.explained(k, Kind.SHIFT)
-    drifts = -mean * (soil[:, time > time[-1] - 0.9].mean(axis=1) - soil[:, time < start].mean(axis=1))
-    drift, error = weights @ drifts, mean * evidence.estimate(k, evidence.lasting)[1]
-    reach = Z95 * np.sqrt(error**2 + weights @ (drifts - drift) ** 2)
+    error = mean * evidence.estimate(k, evidence.lasting)[1]
     yearly = abs(found.periods.bias[np.isfinite(found.periods.bias) & (found.periods.end >= event.start)])
     verdict = replace(
         found.verdict,
-        probability=float(counts.sum()),
-        drift=drift,
-        drift_low=drift - reach,
-        drift_high=drift + reach,
+        probability=float(evidence.weights() @ evidence.beyond(k, threshold / mean)),
         amplitude=yearly[: max(len(yearly) - 1, 1)].max() if yearly.size else np.nan,
         p_value=evidence.p_value(k),
         detection_limit=max(DETECTABLE * error, threshold + 2 * error),
         threshold=threshold,
     )
-    shown = own.residual - evidence.weights(evidence.shifted) @ evidence.explained(k, *FAULTS)
-    toward = mean * np.sign(evidence.estimate(k, evidence.shifted)[0])
-    shown *= toward
-    before, late = (time < start) & (time > time[time < start][-1] - RECENT_YEARS), time > time[-1] - 1.9
-    shown -= shown[before].mean()
-    kept = own.mean(found.homogenised[0] - own.response.expected) / own.level
-    moved = {Cause.NONE: threshold / mean}
-    for cause in (Cause.SENSOR, Cause.WEATHER, Cause.OTHER_TIME):
-        part = weights @ evidence.explained(k, *(kind for kind in Kind if kind.cause is cause))
-        moved[cause] = abs(part[late].mean() - part[before].mean())
-    large = max(LARGE_CHANGE, 2 * threshold / mean)
-    context = Context(
-        lasting=counts[evidence.lasting].sum(),
-        large=(weights * evidence.beyond(k, large))[evidence.lasting].sum(),
-        soon=shown[(time > stop) & (time < time[time > stop][0] + 1.9)].mean(),
-        late=shown[late].mean(),
-        drifted=mean * abs(kept[late].mean() - kept[before].mean()),
-        moved_by=max(moved, key=moved.__getitem__),
-        interrupted=any(
-            start - 0.5 < in_years(day) < stop + 1 for day in own.site.replaced + own.site.managed
-        ),
-        as_read=toward * (own.residual[late].mean() - own.residual[before].mean()),
-        depths=len(profile.sensors),
-        years_after=time[-1] + QUARTER / 2 - stop,
-        watched_years=_years(time[(time > (start + stop) / 2) & (time < stop + 2)]),
-        gain=describe.gain(own, found.homogenised[0], event),
-    )
+    context = _context(found, evidence, k, event, threshold)
     outcome = decide(verdict, context)
-    if outcome in (State.CHANGED, State.RESILIENT):
-        among = evidence.weights(evidence.shifted & (evidence.lasting == (outcome is State.CHANGED)))
-        onset, _, life, _ = np.nan_to_num(np.array(evidence.shapes), posinf=0).T @ among
+    # An alarm's figures come from the fits that agree with it.
+    agreeing = evidence.shifted & (evidence.lasting == (outcome is State.CHANGED))
+    weights = evidence.weights(agreeing if outcome in ALARMS else True)
+    courses = np.array([shape.at(own.time) for shape in evidence.shapes])
+    soil = -mean * (courses * evidence.size[:, k, None] + evidence.explained(k, Kind.SHIFT))
+    last, before = own.time > own.time[-1] - 0.9, own.time < in_years(event.start)
+    drifts = soil[:, last].mean(axis=1) - soil[:, before].mean(axis=1)
+    drift = weights @ drifts
+    reach = Z95 * np.sqrt(error**2 + (0 if outcome in ALARMS else weights @ (drifts - drift) ** 2))
+    verdict = replace(verdict, drift=drift, drift_low=drift - reach, drift_high=drift + reach)
+    if outcome in ALARMS:
+        onset, _, life, _ = np.nan_to_num(np.array(evidence.shapes), posinf=0).T @ weights
         verdict = replace(
             verdict,
             onset=as_date(onset),
             onset_fits_event="yes",
             recovery_years=life or np.nan,
-            shift_range=describe.shift_range(own, found.homogenised[0], among @ courses),
+            shift_range=describe.shift_range(own, found.homogenised[0], weights @ courses),
         )
     others = sorted([*found.breaks, *_other_shifts(evidence, k)], key=lambda one: one.date)
     return explained(verdict, outcome, context, own.site.theta_unit, others)
+
+
+def _context(found: Assessment, evidence: Evidence, k: int, event: Span, threshold: float) -> Context:
+    own, weights = evidence.profile.sensors[k], evidence.weights()
+    time, mean, start, stop = own.time, 100 * own.level, in_years(event.start), in_years(event.end + 1)
+    before, late = (time < start) & (time > time[time < start][-1] - RECENT_YEARS), time > time[-1] - 1.9
+
+    def departure(residual: Floats, quarters: Bools = late) -> float:
+        return mean * (residual[quarters].mean() - residual[before].mean())
+
+    def moved(*kinds: Kind) -> float:
+        return abs(departure(weights @ evidence.explained(k, *kinds)))
+
+    toward = np.sign(evidence.estimate(k, evidence.shifted)[0])
+    shown = toward * (own.residual - evidence.weights(evidence.shifted) @ evidence.explained(k, *FAULTS))
+    causes = {Cause.NONE: threshold} | {
+        cause: moved(*(kind for kind in Kind if kind.cause is cause))
+        for cause in (Cause.SENSOR, Cause.WEATHER, Cause.OTHER_TIME)
+    }
+    site, visits = (
+        own.site,
+        [b.date for b in found.breaks if b.kind is Kind.VISIT and toward * b.size > threshold],
+    )
+    lasting = weights * evidence.lasting
+    return Context(
+        lasting=float(lasting @ evidence.beyond(k, threshold / mean)),
+        large=float(lasting @ evidence.beyond(k, max(LARGE_CHANGE, 2 * threshold / mean))),
+        soon=departure(shown, (time > stop) & (time < time[time > stop][0] + 1.9)),
+        late=departure(shown),
+        drifted=moved(Kind.DRIFT),
+        moved_by=max(causes, key=causes.__getitem__),
+        interrupted=any(
+            start - 0.5 < in_years(day) < stop + 1 for day in (*site.replaced, *site.managed, *visits)
+        ),
+        as_read=departure(toward * own.residual),
+        depths=len(evidence.profile.sensors),
+        years_after=time[-1] + QUARTER / 2 - stop,
+        watched_years=_years(time[(time > (start + stop) / 2) & (time < stop + 2)]),
+        gain=describe.gain(own, found.homogenised[0], event),
+    )
 
 
 def _other_shifts(evidence: Evidence, k: int) -> Iterator[Break]:

@@ -42,8 +42,9 @@ def prior_trend(own: Quarters, bias: Floats, baseline: Bools) -> dict[str, Any]:
     """The slope of the bias within the baseline, in vol % a year, and its p-value."""
     time, p = own.time[baseline] - own.time[baseline].mean(), PRIORS
     weights, apart = time / (time @ time), abs(time[:, None] - time)
-    covariance = p.quick**2 * np.exp(-apart / p.quick_years) + p.slow**2 * np.exp(-apart / p.slow_years)
-    covariance += p.white**2 * np.eye(len(time)) - p.wander**2 * apart / 2
+    kind = p.roughness[1]  # a steadier site's: a trend should be told early
+    covariance = p.quick**2 * np.exp(-apart / p.quick_years) + kind.slow**2 * np.exp(-apart / p.slow_years)
+    covariance += p.white**2 * np.eye(len(time)) - kind.wander**2 * apart / 2
     slope = float(weights @ bias[baseline])
     error = 100 * own.level * own.scatter * np.sqrt(weights @ covariance @ weights)
     return {"prior_trend": slope, "prior_trend_p": float(2 * ndtr(-abs(slope) / error))}

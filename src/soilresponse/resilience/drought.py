@@ -31,6 +31,12 @@ class Passed(StrEnum):
     TOO_LATE = "too few years after it"
 
 
+NO_EVENT = Reason(
+    Doubt.NO_BASELINE,
+    f"The record is too short: no year has {BASELINE_YEARS} baseline years of readings before it.",
+)
+
+
 class Drought(NamedTuple):
     """A year that holds an unusually dry half-year, or the event."""
 
@@ -91,12 +97,7 @@ def find_event(site: Site, question: Question) -> Span:
             if fitting.any():
                 chosen = int(np.argmax(np.where(fitting, worst, -np.inf)))
                 return Span(edges[chosen], edges[chosen + 1] - 1)
-    raise SiteDeclined(
-        Reason(
-            Doubt.NO_BASELINE,
-            f"The record is too short: no year has {BASELINE_YEARS} baseline years of readings before it.",
-        )
-    )
+    raise SiteDeclined(NO_EVENT)
 
 
 def severity(site: Site, event: Span, anomaly: Floats) -> dict[str, Any]:

@@ -25,7 +25,6 @@ from soilresponse.records import Bools, Floats
 CHANCE = 0.5  # that an event shifts the soil: even odds
 LASTING = 0.65  # the share of those shifts that stay
 SIZE = 0.15  # their standard deviation at the surface
-TILT = 0.25  # by which a shift may differ between wet and dry days, as a share of that
 ALIKE, ALIKE_CM = 0.995, 600.0  # a shift's correlation between neighbouring depths, and how far it reaches
 ONSETS = (0.2, 0.45, 0.7)  # as shares of the event's length
 RISES = {0.3: 1.0, 0.9: 1.0, 2.5: 0.4}  # years to build up, and relative chance
@@ -126,27 +125,26 @@ def weigh(profile: Profile, event: Span) -> Evidence:
         count
     )
     root = SIZE * profile.fade[:, None] * np.linalg.cholesky(alike)  # turns unit sizes into each sensor's
-    tilt = SIZE * TILT * profile.fade[k] * profile.wetness
-    pattern = np.column_stack([scaling(profile.wetness)[:, None] * root[k], tilt])
+    pattern = scaling(profile.wetness)[:, None] * root[k]
     columns = np.hstack([shape.at(profile.time)[:, None] * pattern for shape in tried])
     others = np.flatnonzero(
         [t.kind is not Kind.SHIFT or not start - NEAR_YEARS < in_years(t.date) < stop for t in profile.terms]
     )
-    width, first = count + 1, columns.shape[1]
-    odds = np.append(np.full(width, np.inf), profile.log_odds[others])
+    first = columns.shape[1]
+    odds = np.append(np.full(count, np.inf), profile.log_odds[others])
     rows = []
     for scatter in profile.scatters:
         whitened = solve_triangular(scatter.factor, columns, lower=True, check_finite=False)
         across = whitened.T @ scatter.whitened
         gram = np.block([[whitened.T @ whitened, across], [across.T, scatter.gram]])
-        evidence, found = select(gram, others + first, odds[width:])
+        evidence, found = select(gram, others + first, odds[count:])
         no_shift, nothing = Shape(start, 1, np.inf, 0), np.zeros(count)
         rows.append((no_shift, scatter.log_weight + np.log1p(-CHANCE) + evidence, nothing, nothing, found))
         for n, shape in enumerate(tried):
-            evidence, found = select(gram, np.append(n * width + np.arange(width), others + first), odds)
+            evidence, found = select(gram, np.append(n * count + np.arange(count), others + first), odds)
             size, error = root @ found[1, :count], np.sqrt(root**2 @ found[2, :count])
             rows.append(
-                (shape, scatter.log_weight + np.log(shape.chance) + evidence, size, error, found[:, width:])
+                (shape, scatter.log_weight + np.log(shape.chance) + evidence, size, error, found[:, count:])
             )
     fitted, log_weight, sizes, errors, kept = zip(*rows, strict=True)
     terms = np.zeros((len(rows), 3, len(profile.terms)))

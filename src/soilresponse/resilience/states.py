@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from soilresponse.inspection.breaks import Break
-from soilresponse.reasons import Cause, Doubt, Reason, Remark, State
+from soilresponse.reasons import ALARMS, Cause, Doubt, Reason, Remark, State
 from soilresponse.records import percent_unit
 from soilresponse.resilience.verdict import Verdict
 
@@ -16,8 +16,8 @@ SIGNIFICANT = 0.05
 RECOVERY_YEARS = 4.0  # the time that the paper gives a soil to come back
 # Probabilities, tuned on 40 USCRN stations with simulated faults:
 LIKELY = 0.6  # an alarm needs a shift to be more probable than this
-LIKELY_PASSED = 0.75  # and one that has passed, which odd years often mimic, than this
-UNLIKELY, RULED_OUT = 0.3, 0.06  # `stable` needs a shift, and a large lasting one, to be less probable
+RULED_OUT = 0.06  # `stable` needs a large lasting shift to be less probable than this
+NO_SIGN = 0.2  # and a p-value above this, unless any shift that counts is ruled out too
 # By judgement:
 MILD = 1.0  # an event under this many standard deviations is hardly a drought
 LEAST_CHANGE = 0.05  # of the mean water content: about what a good sensor drifts by itself
@@ -34,9 +34,9 @@ class Context(NamedTuple):
     large: float  # that of a large one
     soon: float  # the departure in the two years after the event, without breaks, in vol %
     late: float  # and in the last two years
-    drifted: float  # the size of that with any drift of the sensor left in
+    drifted: float  # the size of what was put down to a drift of the sensor, in the same years
     moved_by: Cause  # what else moved the last two years most, if that was by more than the threshold
-    interrupted: bool  # by a replacement or change of management that the user dates to the event
+    interrupted: bool  # at the event, by a known break or by a probable service visit that moved the readings
     as_read: float  # `late` with all breaks left in
     depths: int  # that were judged together
     years_after: float  # from the event to the last reading
@@ -47,28 +47,19 @@ class Context(NamedTuple):
 def decide(v: Verdict, c: Context) -> State | Doubt:
     """A state, or the kind of doubt that leaves it open. What the model finds must show in the bias too."""
     shifted = v.probability > LIKELY and v.p_value < SIGNIFICANT and c.soon > v.threshold
-    if (
-        shifted
-        and c.depths == 1
-        and v.prior_trend_p < SIGNIFICANT
-        and v.prior_trend * v.drift > 0
-        and c.late > v.threshold
-    ):
-        return Doubt.EARLIER_TREND
     if shifted and c.interrupted:
         return Doubt.BREAK
-    if shifted and c.late > max(v.threshold, c.soon / 2) and c.as_read > 0:
+    if shifted and c.late > max(v.threshold, c.soon / 2) and c.as_read > v.threshold:
         return State.CHANGED if c.years_after >= LEAST_WAIT_YEARS else Doubt.TOO_EARLY
     if shifted and (abs(c.late) > v.threshold or c.lasting > v.probability / 2):
         return Doubt.UNCLEAR_RECOVERY
-    if not shifted and (
-        v.probability > UNLIKELY or c.large > RULED_OUT or (c.depths == 1 and c.drifted > v.threshold)
-    ):
+    hinted = v.probability > (1 - LIKELY if v.p_value > NO_SIGN else RULED_OUT)
+    if not shifted and (hinted or c.large > RULED_OUT or (c.depths == 1 and c.drifted > v.threshold)):
         return Doubt.UNPROVEN
     if not 1 / MOST_GAIN < c.gain < MOST_GAIN:
         return Doubt.RANGE_CHANGED
     if shifted:
-        return State.RESILIENT if v.probability > LIKELY_PASSED else Doubt.UNPROVEN
+        return State.RESILIENT
     return State.STABLE if c.watched_years >= LEAST_WATCHED_YEARS else Doubt.EVENT_MISSED
 
 
@@ -85,11 +76,7 @@ TEXTS: dict[State | Doubt, str] = {
     Doubt.UNCLEAR_RECOVERY: "Recovery is unclear: the bias moved with the event ({chance}), "
     "and may or may not have come back (" + DRIFT + ").",
     Doubt.BREAK: "The bias moved with the event ({chance}), "
-    "but a known break lies too near to tell them apart.",
-    Doubt.EARLIER_TREND: "The soil ends "
-    + NOW
-    + ", but the bias was already moving that way before the event, "
-    "by {prior_trend:+.1f} {unit} a year, and no other depth can tell whether the sensor drifts.",
+    "but a break in the record lies too near to tell them apart.",
     Doubt.TOO_EARLY: "Too early to tell: {years_after:.1f} years after the event the soil is "
     + NOW
     + " ({chance}), but it may yet recover.",
@@ -103,7 +90,7 @@ TEXTS: dict[State | Doubt, str] = {
 
 def cause_of(outcome: State | Doubt, v: Verdict, c: Context, others: Sequence[Break]) -> Cause:
     """The event for an alarm; else what caused the largest other shift that counts, if the event did not."""
-    if outcome in (State.CHANGED, State.RESILIENT):
+    if outcome in ALARMS:
         return Cause.EVENT
     largest = max(
         (one for one in others if abs(one.size) > v.threshold), key=lambda b: abs(b.size), default=None
@@ -117,7 +104,7 @@ def explained(
     v: Verdict, outcome: State | Doubt, c: Context, theta_unit: str, others: Sequence[Break]
 ) -> Verdict:
     """The verdict with its state, cause and reasons."""
-    unit, alarm = percent_unit(theta_unit), outcome in (State.CHANGED, State.RESILIENT)
+    unit, alarm = percent_unit(theta_unit), outcome in ALARMS
     values: dict[str, Any] = vars(v) | c._asdict() | {"unit": unit, "size": abs(v.drift)}
     values |= {"way": "drier" if v.drift > 0 else "wetter", "month": v.onset.astype("datetime64[M]")}
     values["chance"] = f"probability {np.clip(v.probability, 0.01, 0.99):.2f}"

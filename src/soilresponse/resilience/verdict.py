@@ -10,7 +10,7 @@ import numpy as np
 from soilresponse.inspection.breaks import Break, Kind
 from soilresponse.periods import Span
 from soilresponse.physics.stores import climatic_deficit
-from soilresponse.reasons import Cause, Reason, State, sentences
+from soilresponse.reasons import ALARMS, Cause, Reason, State, sentences
 from soilresponse.records import NO_DATE, Bools, Dates, Floats, Site
 from soilresponse.retention.shift import CurveShift
 
@@ -163,7 +163,7 @@ class StationAssessment:
         verdicts = [one.verdict for one in self.sensors]
         tested = [verdict for verdict in verdicts if np.isfinite(verdict.probability)]
         counts = Counter(verdict.state for verdict in tested)
-        alarms = [state for state in (State.CHANGED, State.RESILIENT) if counts[state]]
+        alarms = [state for state in ALARMS if counts[state]]
         state = alarms[0] if len(alarms) == 1 else State.INCONCLUSIVE if alarms else State.STABLE
         if 2 * counts[state] < max(len(tested), 1):
             state = State.INCONCLUSIVE
