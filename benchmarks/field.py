@@ -56,6 +56,7 @@ def with_case(case, sites, scored, year, rng, limit):
         "2 % of rows dropped": lambda s: replace(
             s, **{key: np.where(lost[days(s)], np.nan, getattr(s, key)) for key in UNITS}
         ),
+        "2 % of readings dropped": lambda s: replace(s, theta=np.where(lost[days(s)], np.nan, s.theta)),
         "every third day only": lambda s: replace(s, theta=np.where(days(s) % 3, np.nan, s.theta)),
         "new probe": lambda s: swapped(s) if s is scored else s,
         "all probes new": swapped,
@@ -75,6 +76,7 @@ def with_case(case, sites, scored, year, rng, limit):
 CASES = (
     "untouched",
     "2 % of rows dropped",
+    "2 % of readings dropped",
     "every third day only",
     "new probe",
     "all probes new",
@@ -113,14 +115,34 @@ def main(folder, every):
             rows += [(case, year, *row) for row in table.state.items()]
     table = pd.DataFrame(rows, columns=["case", "year", "site", "state"])
     print(pd.crosstab(table.case, table.state, normalize="index").loc[list(CASES)].round(3).to_string())
-    before, after = table.pivot(index=["year", "site"], columns="case", values="state")[
-        list(CASES[:2])
-    ].T.to_numpy()
-    between = (before != after) & (before != "inconclusive") & (after != "inconclusive")
+    states = table.pivot(index=["year", "site"], columns="case", values="state")
+    print(len(states), "records")
+    for case in CASES[1:3]:
+        flipped = states[case] != states.untouched
+        between = flipped & (states[[case, "untouched"]] != "inconclusive").all(axis=1)
+        print(f"{case}: {flipped.mean():.3f} flip, {between.mean():.3f} between verdicts")
     print(
-        f"{len(before)} records; "
-        f"{CASES[1]}: {np.mean(before != after):.3f} flip, {between.mean():.3f} between verdicts"
+        f"Of a step of a fifth of the mean, homogenising leaves {step_left(stations, rng):.2f} in the median"
     )
+
+
+def step_left(stations, rng):
+    """The step is added to one sensor of each station, on a day with two years of readings on either side."""
+    shares = []
+    for station in 3 * stations:
+        long = [site for site in station.sites if np.isfinite(site.theta).sum() > 1600]
+        site = long[rng.integers(len(long))]
+        day, step = rng.choice(site.dates[np.isfinite(site.theta)][730:-730]), rng.choice([-0.2, 0.2])
+        stepped = replace(site, theta=site.theta + step * np.nanmean(site.theta) * (site.dates >= day))
+        sound, mended = (
+            sr.check(to_records([one if s is site else s for s in station.sites]))
+            .homogenised.set_index(["site", "date"])
+            .theta[site.name]
+            for one in (site, stepped)
+        )
+        left = (mended - sound).dropna()
+        shares.append(abs(left[day:][:365].mean() - left[:day][-365:].mean()) / np.nanmean(site.theta) / 0.2)
+    return np.median(shares)
 
 
 if __name__ == "__main__":

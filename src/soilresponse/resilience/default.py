@@ -30,6 +30,7 @@ LEAST_NSE = 0.3  # below it the model misses so much weather that a drought coul
 LEAST_QUARTERS = 5  # in the baseline
 YEARS_AFTER = 0.7  # of readings after the event: less is not yet "after"
 BASELINE_SLACK = 0.3  # years; a record that begins in spring still has its baseline years
+LAST_YEARS = 1.9  # eight quarters: one year alone scatters too much to show where a soil ends
 RECENT_YEARS = 5  # of the baseline, from which a departure must show
 
 
@@ -75,7 +76,7 @@ def _profile(
         verdict = Verdict(nse=own.response.nse)
         bias, before = -100 * own.level * own.residual, np.zeros(len(own.time), bool)
         if event and evidence:
-            bias += 100 * own.level * evidence.weights() @ evidence.explained(k, *FAULTS)
+            bias += 100 * own.level * evidence.weights() @ _faults(evidence, k)
             before = own.time < in_years(event.start)
             verdict = replace(_about(verdict, site, event, breaks), baseline_years=_years(own.time[before]))
         bias -= bias[before].mean() if before.any() else 0.0
@@ -135,21 +136,21 @@ def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | N
     # An alarm's figures come from the fits that agree with it.
     agreeing = evidence.shifted & (evidence.lasting == (outcome is State.CHANGED))
     weights = evidence.weights(agreeing if outcome in ALARMS else True)
-    courses = np.array([shape.at(own.time) for shape in evidence.shapes])
-    soil = -mean * (courses * evidence.size[:, k, None] + evidence.explained(k, Kind.SHIFT))
-    last, before = own.time > own.time[-1] - 0.9, own.time < in_years(event.start)
-    drifts = soil[:, last].mean(axis=1) - soil[:, before].mean(axis=1)
+    bias = -mean * (own.residual - _faults(evidence, k))
+    last = own.time > max(own.time[-1] - LAST_YEARS, in_years(event.end + 1))
+    drifts = bias[:, last].mean(axis=1) - bias[:, own.time < in_years(event.start)].mean(axis=1)
     drift = weights @ drifts
-    reach = Z95 * np.sqrt(error**2 + (0 if outcome in ALARMS else weights @ (drifts - drift) ** 2))
+    reach = Z95 * np.sqrt(error**2 + weights @ (drifts - drift) ** 2)
     verdict = replace(verdict, drift=drift, drift_low=drift - reach, drift_high=drift + reach)
     if outcome in ALARMS:
+        course = weights @ [shape.at(own.time) for shape in evidence.shapes]
         onset, _, life, _ = np.nan_to_num(np.array(evidence.shapes), posinf=0).T @ weights
         verdict = replace(
             verdict,
             onset=as_date(onset),
             onset_fits_event="yes",
             recovery_years=life or np.nan,
-            shift_range=describe.shift_range(own, found.homogenised[0], weights @ courses),
+            shift_range=describe.shift_range(own, found.homogenised[0], course),
         )
     others = sorted([*found.breaks, *_other_shifts(evidence, k)], key=lambda one: one.date)
     return explained(verdict, outcome, context, own.site.theta_unit, others)
@@ -158,7 +159,10 @@ def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | N
 def _context(found: Assessment, evidence: Evidence, k: int, event: Span, threshold: float) -> Context:
     own, weights = evidence.profile.sensors[k], evidence.weights()
     time, mean, start, stop = own.time, 100 * own.level, in_years(event.start), in_years(event.end + 1)
-    before, late = (time < start) & (time > time[time < start][-1] - RECENT_YEARS), time > time[-1] - 1.9
+    before, late = (
+        (time < start) & (time > time[time < start][-1] - RECENT_YEARS),
+        time > time[-1] - LAST_YEARS,
+    )
 
     def departure(residual: Floats, quarters: Bools = late) -> float:
         return mean * (residual[quarters].mean() - residual[before].mean())
@@ -180,7 +184,7 @@ def _context(found: Assessment, evidence: Evidence, k: int, event: Span, thresho
     return Context(
         lasting=float(lasting @ evidence.beyond(k, threshold / mean)),
         large=float(lasting @ evidence.beyond(k, max(LARGE_CHANGE, 2 * threshold / mean))),
-        soon=departure(shown, (time > stop) & (time < time[time > stop][0] + 1.9)),
+        soon=departure(shown, (time > stop) & (time < time[time > stop][0] + LAST_YEARS)),
         late=departure(shown),
         drifted=moved(Kind.DRIFT),
         moved_by=max(causes, key=causes.__getitem__),
@@ -193,6 +197,12 @@ def _context(found: Assessment, evidence: Evidence, k: int, event: Span, thresho
         watched_years=_years(time[(time > (start + stop) / 2) & (time < stop + 2)]),
         gain=describe.gain(own, found.homogenised[0], event),
     )
+
+
+def _faults(evidence: Evidence, k: int) -> Floats:
+    """Their part of the residual, on (fit, quarter). A lone sensor's drift may be the soil's, and stays in."""
+    alone = len(evidence.profile.sensors) == 1
+    return evidence.explained(k, *(kind for kind in FAULTS if not (alone and kind is Kind.DRIFT)))
 
 
 def _other_shifts(evidence: Evidence, k: int) -> Iterator[Break]:

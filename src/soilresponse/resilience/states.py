@@ -15,8 +15,9 @@ from soilresponse.resilience.verdict import Verdict
 SIGNIFICANT = 0.05
 RECOVERY_YEARS = 4.0  # the time that the paper gives a soil to come back
 # Probabilities, tuned on 40 USCRN stations with simulated faults:
-LIKELY = 0.6  # an alarm needs a shift to be more probable than this
-RULED_OUT = 0.06  # `stable` needs a large lasting shift to be less probable than this
+LIKELY = 2 / 3  # an alarm needs a shift to be more probable than this
+UNLIKELY = 0.4  # `stable` needs it to be less probable than this,
+RULED_OUT = 0.06  # a large lasting shift than this,
 NO_SIGN = 0.2  # and a p-value above this, unless any shift that counts is ruled out too
 # By judgement:
 MILD = 1.0  # an event under this many standard deviations is hardly a drought
@@ -53,7 +54,7 @@ def decide(v: Verdict, c: Context) -> State | Doubt:
         return State.CHANGED if c.years_after >= LEAST_WAIT_YEARS else Doubt.TOO_EARLY
     if shifted and (abs(c.late) > v.threshold or c.lasting > v.probability / 2):
         return Doubt.UNCLEAR_RECOVERY
-    hinted = v.probability > (1 - LIKELY if v.p_value > NO_SIGN else RULED_OUT)
+    hinted = v.probability > (UNLIKELY if v.p_value > NO_SIGN else RULED_OUT)
     if not shifted and (hinted or c.large > RULED_OUT or (c.depths == 1 and c.drifted > v.threshold)):
         return Doubt.UNPROVEN
     if not 1 / MOST_GAIN < c.gain < MOST_GAIN:
@@ -119,7 +120,7 @@ def explained(
         (
             outcome is State.STABLE and abs(v.drift) > v.threshold,
             Remark.OTHER,
-            "Through shifts at other times, the soil ends " + NOW + ".",
+            "For other reasons than the event, the soil ends " + NOW + ".",
         ),
         (alarm, Remark.ONSET, "It began around {month}."),
         (alarm and c.depths > 1, Remark.OTHER, "The {depths} depths were judged together."),
