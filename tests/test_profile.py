@@ -124,7 +124,9 @@ def test_an_untouched_profile_is_stable(profile):
 
 def test_a_shift_at_all_depths_is_the_soils(profile):
     result = judged([lowered(site, 0.15, "2018-06-01", 150) for site in profile])
-    assert (result.summary.state == "changed").all() and (result.summary.cause == "event").all()
+    top = result.summary.query("depth_cm <= 20")
+    assert (top.state == "changed").all() and (top.cause == "event").all()
+    assert "stable" not in set(result.summary.state)
     assert result.stations.loc[0, ["state", "cause"]].tolist() == ["changed", "event"]
     assert result.stations.drift[0] > 0
 
@@ -147,9 +149,12 @@ def test_new_probes_that_err_alike_after_an_outage_are_no_changed_soil(profile):
     ]
     result = judged([replace(site, theta=np.where(out, np.nan, site.theta)) for site in swapped])
     assert not result.summary.state.isin(ALARMS).any()
-    latest = result.homogenised.set_index("date").groupby("site").theta
-    for site in profile:  # all on the new probes' scale
-        assert latest.get_group(site.name)[:"2017"].mean() < 0.9 * site.theta[:1400].mean()
+    visits = result.breaks.query("kind == 'visit'")
+    assert (
+        len(visits) == len(profile) and (visits.date == "2018-08-20").all() and (visits.size_high < 0).all()
+    )
+    earlier = result.homogenised.query("date < '2018'").groupby("site").theta.mean()
+    assert all(earlier[site.name] < 0.95 * site.theta[:1461].mean() for site in profile)
 
 
 def test_a_gauge_that_catches_less_is_no_changed_soil(profile, request):

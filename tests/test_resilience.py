@@ -203,10 +203,7 @@ def test_a_spell_of_weather_from_another_source_is_no_recovery(steady):
     assert found.state not in ALARMS and found.break_kind == "weather"
 
 
-@pytest.mark.parametrize(
-    "more_pet",
-    [1, pytest.param(1.25, marks=pytest.mark.xfail(reason="half as much PET again passes for a break"))],
-)
+@pytest.mark.parametrize("more_pet", [1, 1.25])
 def test_no_drought_is_taken_for_a_break_in_the_weather(more_pet):
     for seed in range(60):
         w = make_weather(["oceanic", "continental", "desert"][seed % 3], seed=seed)

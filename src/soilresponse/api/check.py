@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 HOMOGENISED = ("theta", "theta_low", "theta_high")
 FLAGGED = {  # the breaks that are flags too, with their variable
     Kind.JUMP: ("theta", "level_shift"),
+    Kind.VISIT: ("theta", "level_shift"),
     Kind.REPLACED: ("theta", "level_shift"),
     Kind.RAIN: ("precip_mm", "weather_break"),
     Kind.PET: ("pet_mm", "weather_break"),

@@ -27,6 +27,7 @@ class Kind(StrEnum):
         return Cause.WEATHER if self in (Kind.RAIN, Kind.PET) else others.get(self, Cause.SENSOR)
 
 
+STEPS = (Kind.JUMP, Kind.VISIT, Kind.REPLACED)  # of a sensor, from one reading to the next
 ON_A_MAP = {
     Kind.REPLACED: "the change of satellite on {day}",
     Kind.JUMP: "a sudden step on {day}",

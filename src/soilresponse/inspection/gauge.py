@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
+from scipy.ndimage import median_filter
 
 from soilresponse.inspection.breaks import Break, Kind
 from soilresponse.inspection.priors import PRIORS, Priors
@@ -17,6 +18,7 @@ from soilresponse.physics.seasons import harmonics, year_fraction
 from soilresponse.records import Dates, Floats, Site
 
 LEAST_DAYS = {Kind.RAIN: 3, Kind.PET: 60}  # wet days, and days with PET, in a quarter
+AROUND = 9  # quarters, against whose median an odd one is seen
 MOST_BREAKS = 3  # in each series
 EDGE = 2  # quarters that must lie between two breaks, and between a break and the record's ends
 
@@ -56,6 +58,8 @@ def candidates(site: Site, priors: Priors = PRIORS) -> Iterator[Candidates]:
         else:  # the small PET of winter varies most
             spread = np.sqrt(due.mean() / due)
             variance = (1.25 * np.mean(abs(np.diff(share)) / np.hypot(spread[1:], spread[:-1])) * spread) ** 2
+            # A drought's summer stands out from the years on both sides, and a step does not.
+            variance = np.maximum(variance, (share - median_filter(share, AROUND, mode="mirror")) ** 2 / 2)
         covariance = np.diag(variance + 1e-5) + years**2 * np.exp(-abs(number[:, None] - number) / 4) + 1
         starts = number[EDGE:-EDGE]
         table = np.column_stack([priors.weather_break * (number[:, None] >= starts), share])

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.special import logsumexp, softmax
 
-from soilresponse.inspection.breaks import Break, Kind
+from soilresponse.inspection.breaks import STEPS, Break, Kind
 from soilresponse.inspection.gauge import candidates
 from soilresponse.inspection.priors import PRIORS, Priors
 from soilresponse.inspection.quarters import Quarters, in_years
@@ -35,7 +35,6 @@ from soilresponse.records import Floats
 
 Z95 = 1.96
 USUAL_DEPTH_CM = 10.0  # for a sensor without a depth
-STEPS = (Kind.JUMP, Kind.VISIT, Kind.REPLACED)
 
 
 class Scatter(NamedTuple):

@@ -200,7 +200,7 @@ def _context(found: Assessment, evidence: Evidence, k: int, event: Span, thresho
 
 
 def _faults(evidence: Evidence, k: int) -> Floats:
-    """Their part of the residual, on (fit, quarter). A lone sensor's drift may be the soil's, and stays in."""
+    """Their part of the residual, on (fit, quarter). A lone sensor's drift may be the soil's: it stays."""
     alone = len(evidence.profile.sensors) == 1
     return evidence.explained(k, *(kind for kind in FAULTS if not (alone and kind is Kind.DRIFT)))
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from soilresponse.inspection.breaks import Break, Kind
+from soilresponse.inspection.breaks import STEPS, Break, Kind
 from soilresponse.periods import Span
 from soilresponse.physics.stores import climatic_deficit
 from soilresponse.reasons import ALARMS, Cause, Reason, State, sentences
@@ -133,7 +133,7 @@ class Assessment:
     @property
     def judged(self) -> Span:
         """The days around the event that one sensor read under one management."""
-        dates = [one.date for one in self.breaks if one.kind in (Kind.JUMP, Kind.REPLACED, Kind.MANAGED)]
+        dates = [one.date for one in self.breaks if one.kind in (*STEPS, Kind.MANAGED)]
         start, days = self.verdict.event_start, self.site.dates
         return Span(
             max((day for day in dates if day <= start), default=days[0]),
