@@ -224,6 +224,10 @@ def test_what_only_looks_stable_is_inconclusive(steady):
     unseen = parse_span("2018-07:2021-06", "").holds(steady.dates)
     cases = {
         "The event was not recorded": replace(steady, theta=np.where(unseen, np.nan, steady.theta)),
+        "The event was not recorded: too few": replace(
+            steady,
+            theta=np.where(parse_span("2017-06:2019-05", "").holds(steady.dates), np.nan, steady.theta),
+        ),
         "Too early to tell": drier(steady, 0.04, "2018-06-01").cut(slice(after.argmax() + 500)),
         "zero throughout": replace(steady, precip_mm=0 * steady.precip_mm),
     }

@@ -97,8 +97,9 @@ def _profile(
 
 def _about(verdict: Verdict, site: Site, event: Span, breaks: Sequence[Break] = ()) -> Verdict:
     """The verdict with the event, and the dated break that lies nearest to it."""
+    middle = event.start + (event.end - event.start) // 2
     dated = [one for one in breaks if one.kind not in (Kind.SETTLING, Kind.DRIFT)]
-    if nearest := min(dated, key=lambda one: abs(one.date - event.end), default=None):
+    if nearest := min(dated, key=lambda one: abs(one.date - middle), default=None):
         verdict = replace(verdict, break_kind=nearest.cause, break_date=nearest.date)
     figures = severity(site, event, climatic_anomaly(site))
     return replace(verdict, event_start=event.start, event_end=event.end, **figures)
@@ -180,6 +181,7 @@ def _context(found: Assessment, evidence: Evidence, k: int, event: Span, thresho
         own.site,
         [b.date for b in found.breaks if b.kind is Kind.VISIT and toward * b.size > threshold],
     )
+    recorded = np.any((time > start - QUARTER) & (time < stop + QUARTER))
     lasting = weights * evidence.lasting
     return Context(
         lasting=float(lasting @ evidence.beyond(k, threshold / mean)),
@@ -194,7 +196,7 @@ def _context(found: Assessment, evidence: Evidence, k: int, event: Span, thresho
         as_read=departure(toward * own.residual),
         depths=len(evidence.profile.sensors),
         years_after=time[-1] + QUARTER / 2 - stop,
-        watched_years=_years(time[(time > (start + stop) / 2) & (time < stop + 2)]),
+        watched_years=_years(time[(time > (start + stop) / 2) & (time < stop + 2)]) * recorded,
         gain=describe.gain(own, found.homogenised[0], event),
     )
 
@@ -223,7 +225,7 @@ def _require_enough(own: Quarters, before: Bools, event: Span) -> None:
     if years < BASELINE_YEARS - BASELINE_SLACK or before.sum() < LEAST_QUARTERS:
         text = (
             "No baseline: {years:.1f} years of readings lie before the event ({event}), "
-            "and {needed} are needed."
+            "and about {needed} are needed."
         )
         raise SiteDeclined(Reason(Doubt.NO_BASELINE, text, years=years, event=event, needed=BASELINE_YEARS))
     if _years(own.time[own.time > in_years(event.end + 1)]) < YEARS_AFTER:

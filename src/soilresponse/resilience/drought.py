@@ -92,7 +92,11 @@ def find_event(site: Site, question: Question) -> Span:
         edges, worst = _worst_by_year(site, question, climatic_anomaly(site, DROUGHT_DAYS))
         before, after = _years_around(site, edges)
         free = np.isfinite(worst) & (question.baseline is None or edges[:-1] > question.baseline.end)
-        for least_before, least_after in ((ROOMY_BASELINE_YEARS, YEARS_AFTER), (BASELINE_YEARS, 0)):
+        for least_before, least_after in (
+            (ROOMY_BASELINE_YEARS, YEARS_AFTER),
+            (BASELINE_YEARS, 1),
+            (BASELINE_YEARS, 0),
+        ):
             fitting = free & (before >= least_before - SLACK_YEARS) & (after >= least_after - SLACK_YEARS)
             if fitting.any():
                 chosen = int(np.argmax(np.where(fitting, worst, -np.inf)))

@@ -15,9 +15,8 @@ from soilresponse.resilience.verdict import Verdict
 SIGNIFICANT = 0.05
 RECOVERY_YEARS = 4.0  # the time that the paper gives a soil to come back
 # Probabilities, tuned on 40 USCRN stations with simulated faults:
-LIKELY = 2 / 3  # an alarm needs a shift to be more probable than this
-UNLIKELY = 0.4  # `stable` needs it to be less probable than this,
-RULED_OUT = 0.06  # a large lasting shift than this,
+LIKELY = 2 / 3  # an alarm needs a shift to be this probable, and `stable` needs none to be
+RULED_OUT = 0.06  # `stable` also needs a large lasting shift to be less probable than this,
 NO_SIGN = 0.2  # and a p-value above this, unless any shift that counts is ruled out too
 # By judgement:
 MILD = 1.0  # an event under this many standard deviations is hardly a drought
@@ -41,7 +40,9 @@ class Context(NamedTuple):
     as_read: float  # `late` with all breaks left in
     depths: int  # that were judged together
     years_after: float  # from the event to the last reading
-    watched_years: float  # of readings in the event's second half and the two years after it
+    watched_years: (
+        float  # of readings in the event's second half and the two years after it; 0 without any in it
+    )
     gain: float  # the last years' swing from wet to dry over the baseline's, for the same weather
 
 
@@ -54,7 +55,7 @@ def decide(v: Verdict, c: Context) -> State | Doubt:
         return State.CHANGED if c.years_after >= LEAST_WAIT_YEARS else Doubt.TOO_EARLY
     if shifted and (abs(c.late) > v.threshold or c.lasting > v.probability / 2):
         return Doubt.UNCLEAR_RECOVERY
-    hinted = v.probability > (UNLIKELY if v.p_value > NO_SIGN else RULED_OUT)
+    hinted = v.probability > (1 - LIKELY if v.p_value > NO_SIGN else RULED_OUT)
     if not shifted and (hinted or c.large > RULED_OUT or (c.depths == 1 and c.drifted > v.threshold)):
         return Doubt.UNPROVEN
     if not 1 / MOST_GAIN < c.gain < MOST_GAIN:
@@ -71,7 +72,7 @@ TEXTS: dict[State | Doubt, str] = {
     State.RESILIENT: "A shift began with the event ({chance}, {p}). "
     "The soil departed from its baseline by up to "
     "{amplitude:.1f} {unit} and was back about {recovery_years:.1f} years later (" + DRIFT + ").",
-    State.STABLE: "No shift began with the event ({chance} that one did); "
+    State.STABLE: "There is no sign that a shift began with the event ({chance} that one did); "
     "a lasting shift of {detection_limit:.1f} {unit} would have been seen four times in five.",
     Doubt.UNPROVEN: "A shift at the event is neither shown nor ruled out ({chance}, {p}; " + DRIFT + ").",
     Doubt.UNCLEAR_RECOVERY: "Recovery is unclear: the bias moved with the event ({chance}), "
@@ -84,8 +85,8 @@ TEXTS: dict[State | Doubt, str] = {
     Doubt.RANGE_CHANGED: "The range changed: the swing from wet to dry is {gain:z.0%} of what it was ("
     + DRIFT
     + "). Check the sensor, then the retention curve.",
-    Doubt.EVENT_MISSED: "The event was not recorded: there is no lasting shift (" + DRIFT + "), "
-    "but too few readings follow the event to tell a stable soil from one that recovered.",
+    Doubt.EVENT_MISSED: "The event was not recorded: too few readings lie in and after it "
+    "to tell whether the soil was stable (" + DRIFT + ").",
 }
 
 
@@ -120,7 +121,12 @@ def explained(
         (
             outcome is State.STABLE and abs(v.drift) > v.threshold,
             Remark.OTHER,
-            "For other reasons than the event, the soil ends " + NOW + ".",
+            "The record ends " + NOW + ", but that cannot be tied to the event.",
+        ),
+        (
+            outcome is State.STABLE and c.moved_by is not Cause.NONE and not others,
+            Remark.OTHER,
+            "Allowed for: small shifts of no clear date ({moved_by}).",
         ),
         (alarm, Remark.ONSET, "It began around {month}."),
         (alarm and c.depths > 1, Remark.OTHER, "The {depths} depths were judged together."),
