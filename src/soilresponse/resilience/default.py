@@ -24,7 +24,7 @@ from soilresponse.resilience.verdict import Assessment, Question, StationAssessm
 
 QUARTER = 0.25  # years
 FAULTS = tuple(kind for kind in Kind if kind is not Kind.SHIFT)
-DETECTABLE = 6.0  # standard errors at which a lasting shift is found four times in five at 40 USCRN stations
+DETECTABLE = 8.0  # standard errors at which a lasting shift is found four times in five at 40 USCRN stations
 # By judgement:
 LEAST_NSE = 0.3  # below it the model misses so much weather that a drought could pass for a shift
 LEAST_QUARTERS = 5  # in the baseline
