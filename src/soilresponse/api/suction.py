@@ -3,6 +3,7 @@
 import datetime
 import inspect
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -17,10 +18,20 @@ from soilresponse.errors import InputError
 from soilresponse.io.model_file import fit_function, fit_method, load_model, save_model
 from soilresponse.io.output import Run
 from soilresponse.reasons import sentences
-from soilresponse.records import to_sites
+from soilresponse.records import NO_DATE, Bools, Floats, to_sites
 from soilresponse.suction.method import Fitted
+from soilresponse.suction.neighbours import with_neighbours
+from soilresponse.suction.thresholds import Drier, DryDays, checked, dry_days, first_drier, probability_drier
 from soilresponse.trafficability.outcome import SuctionOutcome, assess_as_read, by_station, with_expected
-from soilresponse.trafficability.rules import CLASSES, OBSTACLES, PERMITS, SOURCES, Machine, Rules
+from soilresponse.trafficability.rules import (
+    CLASSES,
+    OBSTACLES,
+    PERMITS,
+    SOURCES,
+    Machine,
+    Rules,
+    may_have_floor,
+)
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -44,17 +55,63 @@ class SuctionResult(Result):
     machine: Machine | None
     rules: Rules
     method: str
+    thresholds: tuple[float, ...] = ()  # kPa
+
+    @property
+    def about_driving(self) -> bool:
+        """Whether a machine or a depth of the rules was given. If not, the report is about suction."""
+        rules = self.rules
+        at_depth = any(rules.shallowest_cm <= one.site.depth_cm <= rules.deepest_cm for one in self.outcomes)
+        return self.machine is not None or rules.accept_depth or at_depth
 
     @cached_property
     def summary(self) -> pd.DataFrame:
         return pd.DataFrame([self._answer(outcome) for outcome in self.outcomes])
 
     @cached_property
+    def latest(self) -> pd.DataFrame:
+        """Each site's suction on `today`, or else on the last earlier day with a prediction or reading."""
+        return pd.DataFrame([self._latest(outcome) for outcome in self.outcomes])
+
+    @cached_property
+    def dry_days(self) -> pd.DataFrame:
+        """The days drier than each threshold, in each season and year."""
+        rows = [
+            (outcome.site.name, drier.kpa, *count)
+            for outcome in self.outcomes
+            for drier in self._drier[outcome]
+            for count in drier.counts
+        ]
+        return pd.DataFrame(rows, columns=["site", "threshold_kpa", *DryDays._fields])
+
+    @cached_property
+    def _drier(self) -> dict[SuctionOutcome, list[Drier]]:
+        return {one: [_against(one, kpa, self.today) for kpa in self.thresholds] for one in self.outcomes}
+
+    @cached_property
     def daily(self) -> pd.DataFrame:
         return with_plain_text(self._daily())
 
     def _daily(self) -> pd.DataFrame:
-        return long_table([Days(one.site, one.source > 0, one.daily) for one in self.outcomes], WORDS)
+        parts = [
+            Days(one.site, one.source > 0, one.daily | self._probabilities(one)) for one in self.outcomes
+        ]
+        return long_table(parts, WORDS)
+
+    def _probabilities(self, outcome: SuctionOutcome) -> dict[str, Floats]:
+        return {f"p_drier_{drier.kpa:g}": drier.probability for drier in self._drier[outcome]}
+
+    def _first_days(self, outcome: SuctionOutcome) -> dict[str, np.datetime64]:
+        return {f"first_drier_{drier.kpa:g}": drier.first for drier in self._drier[outcome]}
+
+    def _latest(self, outcome: SuctionOutcome) -> dict[str, Any]:
+        site, daily = outcome.site, outcome.daily
+        series = {name: daily[name] for name in ("suction_kpa", "low_kpa", "high_kpa", "measured_kpa")}
+        days = np.flatnonzero(_has_suction(outcome) & (site.dates <= self.today))
+        series |= self._probabilities(outcome)
+        values = {name: float(column[days[-1]]) if days.size else np.nan for name, column in series.items()}
+        date = site.dates[days[-1]] if days.size else NO_DATE
+        return {"site": site.name, "date": date, **values, **self._first_days(outcome)}
 
     def _answer(self, outcome: SuctionOutcome) -> dict[str, Any]:
         answer = outcome.on(self.today)
@@ -64,31 +121,62 @@ class SuctionResult(Result):
             "may_drive": ANSWERS[answer.may_drive],
             "field_capacity": outcome.field_capacity,
             "wilting_point": outcome.wilting_point,
+            **self._first_days(outcome),
             "reason": sentences(outcome.reasons),
         }
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {"summary.csv": self.summary, "suction.csv": self._daily()}
+        tables = {"summary.csv": self.summary, "suction.csv": self._daily()}
+        return tables | ({"dry_days.csv": self.dry_days} if self.thresholds else {})
 
     def html(self) -> str:
-        from soilresponse.report.trafficability import page
+        from soilresponse.report import suction, trafficability
 
-        return page(
+        left_out = self.run.options["reading"].get("left_out", ())
+        if not self.about_driving:
+            return suction.page(
+                self.outcomes,
+                self.latest,
+                self._drier,
+                today=self.today,
+                method=self.method,
+                left_out=left_out,
+            )
+        return trafficability.page(
             self.outcomes,
             today=self.today,
             machine=self.machine,
             rules=self.rules,
             method=self.method,
-            left_out=self.run.options["reading"].get("left_out", ()),
+            left_out=left_out,
+            drier=self._drier,
         )
 
     def plot(self, site: str | None = None) -> "go.Figure":
-        """A site's suction with its band, readings and cleared days; without a name, the first site's."""
+        """A site's suction with its band and readings, as in the report; without a name, the first site's."""
+        from soilresponse.report import suction, trafficability
         from soilresponse.report.figures import to_plotly
-        from soilresponse.report.trafficability import site_figure
 
         by_name = {outcome.site.name: outcome for outcome in self.outcomes}
-        return to_plotly(site_figure(self.outcomes[0] if site is None else named(site, by_name)))
+        outcome = self.outcomes[0] if site is None else named(site, by_name)
+        report = trafficability if self.about_driving else suction
+        return to_plotly(report.site_figure(outcome, thresholds=self.thresholds))
+
+
+def _has_suction(outcome: SuctionOutcome) -> Bools:
+    return np.isfinite(outcome.prediction.suction_kpa) | np.isfinite(outcome.site.suction_kpa)
+
+
+def _against(outcome: SuctionOutcome, kpa: float, today: np.datetime64) -> Drier:
+    site = outcome.site
+    probability = probability_drier(
+        kpa, outcome.prediction, site.suction_kpa, may_have_floor(site.suction_kpa)
+    )
+    probability = np.where(outcome.evidence.wrong_unit, np.nan, probability)
+    days = np.flatnonzero(_has_suction(outcome))
+    span = slice(days[0], days[-1] + 1) if days.size else slice(0)  # the weather may reach much further
+    counts = dry_days(site.dates[span], probability[span], site.lat)
+    return Drier(kpa, probability, first_drier(site.dates, probability, today), counts)
 
 
 class SuctionModel:
@@ -144,21 +232,25 @@ class SuctionModel:
         machine: Machine | None = None,
         rules: Rules | None = None,
         today: str | datetime.date | np.datetime64 | None = None,
+        thresholds: Iterable[float] | float | None = None,
         check: bool = True,
     ) -> SuctionResult:
         """Suction and trafficability on each day, and the answer for `today`, by default the calendar's.
 
-        Without a machine, the answer is for the lightest tracked one.
+        Without a machine, the answer is for the lightest tracked one. For each of the `thresholds`, in kPa,
+        the result also has each day's probability of being drier, and the count of such days in each season.
         """
+        levels = checked(thresholds)
         fitted, day, rules, records = self.fitted, _day(today), rules or Rules(), read(data)
         retired = json.loads(records.attrs["reading"]).get("retired", ())
-        sites = with_expected(to_sites(records), self._stations, retired)
+        sites = with_neighbours(with_expected(to_sites(records), self._stations, retired), fitted)
         outcomes = side_by_side(lambda site: assess_as_read(site, fitted, machine, rules, check), sites)
         options = {"method": self.method, "today": day, "machine": machine and asdict(machine)}
-        options |= {"rules": asdict(rules), "check": check}
+        options |= {"rules": asdict(rules), "check": check} | ({"thresholds": levels} if levels else {})
         run = Run.on(records, "suction predict", options, self.seed)
         run = replace(run, inputs=(*run.inputs, *self._inputs))
-        return SuctionResult(run, by_station(outcomes, machine, rules, day), day, machine, rules, self.method)
+        outcomes = by_station(outcomes, machine, rules, day)
+        return SuctionResult(run, outcomes, day, machine, rules, self.method, levels)
 
     def save(self, path: PathLike) -> None:
         """Write the model file."""
@@ -174,7 +266,7 @@ class SuctionModel:
 
     @classmethod
     def bundled(cls) -> Self:
-        """The model that comes with the package. It declines sites unlike its training."""
+        """The model that comes with the package. It answers for any mineral soil."""
         model = cls()
         model._fitted = load_model()[1]
         return model

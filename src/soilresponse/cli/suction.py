@@ -10,8 +10,10 @@ from soilresponse.cli.inputs import reads_records
 from soilresponse.errors import InputError
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
 
+    from soilresponse.api.suction import SuctionResult
     from soilresponse.trafficability.rules import Machine, Rules
 
 MOST_REMARKS = 20  # more are for summary.csv, not the terminal
@@ -100,6 +102,12 @@ def predict(
     records: "xr.Dataset",
     out: OutFolder,
     model: Model = None,
+    threshold: Annotated[
+        list[float] | None,
+        typer.Option(
+            metavar="KPA", help="Give the probability and count of days drier than this. Repeatable."
+        ),
+    ] = None,
     weight: Weight = None,
     pressure: Pressure = None,
     tyres: Tyres = False,
@@ -111,28 +119,54 @@ def predict(
     check: Check = True,
     report: Report = True,
 ) -> None:
-    """Suction with its 90 % band on each day, and whether a machine may drive."""
+    """Daily suction with its 90 % band, the days drier than a threshold, and whether a machine may drive."""
     from soilresponse.api.suction import SuctionModel
-    from soilresponse.trafficability.outcome import out_of_date
 
     machine, rules = machine_and_rules(weight, pressure, tyres, accept_depth, limits)
     loaded = SuctionModel.load(model) if model else SuctionModel.bundled()
-    result = loaded.predict(records, machine=machine, rules=rules, today=today, check=check)
+    result = loaded.predict(
+        records, machine=machine, rules=rules, today=today, thresholds=threshold, check=check
+    )
     result.save(out, report=report)
-    summary = result.summary
-    remarks = [f"{row.site}: {row.reason}" for row in summary.itertuples() if row.reason]
+    remarks = [f"{row.site}: {row.reason}" for row in result.summary.itertuples() if row.reason]
     for line in remarks[:MOST_REMARKS]:
         note(line)
     if len(remarks) > MOST_REMARKS:
         note(f"{len(remarks) - MOST_REMARKS} more sites have a remark in summary.csv.")
-    shown = ["site", "may_drive", "cleared_from", "decisive_kpa", "needed_kpa", "last_reading", "obstacle"]
-    days = {name: summary[name].dt.strftime("%Y-%m-%d") for name in ("cleared_from", "last_reading")}
-    show(summary[shown].assign(**days))
+    (_show_driving if result.about_driving else _show_suction)(result, out)
+    if result.thresholds:
+        note(f"The drier days of each season are counted in {out / 'dry_days.csv'}")
+
+
+def _show_days(table: "pd.DataFrame") -> None:
+    days = {str(name): table[name].dt.strftime("%Y-%m-%d") for name in table.select_dtypes("datetime")}
+    show(table.assign(**days))
+
+
+def _show_suction(result: "SuctionResult", out: Path) -> None:
+    from soilresponse.suction.band import NO_LIMIT_KPA
+
+    latest = result.latest
+    _show_days(latest)
+    if (latest["high_kpa"] >= NO_LIMIT_KPA).any():
+        note(f"A high_kpa of {NO_LIMIT_KPA:g} means that no upper limit is known.")
+    if (latest["date"] < result.today).any():
+        note(f"A site without an answer for {result.today} shows its last day with one.")
+    if latest["date"].isna().any():
+        note(f"A site without a date has no answer up to {result.today}.")
+    note(f"Every day is in {out / 'suction.csv'}. To ask about driving, give --weight and --pressure.")
+
+
+def _show_driving(result: "SuctionResult", out: Path) -> None:
+    from soilresponse.trafficability.outcome import out_of_date
+
+    first = [name for name in result.summary.columns if name.startswith("first_drier_")]
+    shown = ["site", "may_drive", "cleared_from", "decisive_kpa", "needed_kpa", "last_reading"]
+    _show_days(result.summary[[*shown, *first, "obstacle"]])
     if advice := out_of_date(result.outcomes, result.today):
         note(f"No site has data for {result.today}. {advice}")
-    what = (
-        "this machine" if machine else "the lightest tracked machine (give --weight and --pressure for yours)"
-    )
+    lightest = "the lightest tracked machine (give --weight and --pressure for yours)"
+    what = "this machine" if result.machine else lightest
     note(f"The answer is for {result.today} and {what}. Every day is in {out / 'suction.csv'}")
 
 

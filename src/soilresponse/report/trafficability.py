@@ -1,23 +1,21 @@
 """The page of `soilresponse suction predict`: which sites can take this machine today, and from when on?"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from soilresponse.physics.curves import FIELD_CAPACITY_KPA, WILTING_POINT_KPA
 from soilresponse.reasons import sentences
-from soilresponse.records import Floats, percent_unit
+from soilresponse.records import Floats
 from soilresponse.report import figures as fig
+from soilresponse.report import suction
 from soilresponse.report.page import Block, Chart, Expiring, Facts, Heading, Note, Sites, Table, render
-from soilresponse.suction.band import NO_LIMIT_KPA
+from soilresponse.suction.thresholds import Drier
 from soilresponse.trafficability.outcome import Clearance, SuctionOutcome, out_of_date
 from soilresponse.trafficability.rules import CLASSES, OBSTACLES, PERMITS, SOURCES, Machine, Permit, Rules
 
 TONES = {"yes": "good", "no": "bad"}
 RETIRE = "If a sensor is gone for good, give its date under `retired` in the table of sites."
-DAYS_BEFORE, DAYS_AHEAD = 45, 16  # in the close view
-LEAST_KPA = 0.5  # wetter days are drawn at this value, since the axis is logarithmic
 
 
 def page(
@@ -28,8 +26,10 @@ def page(
     rules: Rules,
     method: str,
     left_out: Sequence[str] = (),
+    drier: Mapping[SuctionOutcome, Sequence[Drier]] | None = None,
 ) -> str:
     """The report for one day and one machine."""
+    drier = drier or dict.fromkeys(outcomes, ())
     answers = [outcome.on(today) for outcome in outcomes]
     now = sum(answer.may_drive for answer in answers)
     later = sum(not (answer.may_drive or np.isnat(answer.cleared_from)) for answer in answers)
@@ -49,8 +49,12 @@ def page(
         Expiring(
             [_answer_table(outcomes, answers)], "The answers are hidden. Each site below lists its days."
         ),
+        *suction.threshold_blocks(drier, today),
         Heading("Sites"),
-        Sites([o.site.name for o in outcomes], lambda i: _site_panel(outcomes[i], answers[i])),
+        Sites(
+            [o.site.name for o in outcomes],
+            lambda i: _site_panel(outcomes[i], answers[i], drier[outcomes[i]]),
+        ),
         Heading("Rules"),
         *_rules(rules, method),
     ]
@@ -93,7 +97,8 @@ def _answer_table(outcomes: Sequence[SuctionOutcome], answers: Sequence[Clearanc
     return Table(rows, columns, caption=caption, digits=".1f", tones=TONES)
 
 
-def _site_panel(outcome: SuctionOutcome, answer: Clearance) -> Iterator[Block]:
+def _site_panel(outcome: SuctionOutcome, answer: Clearance, drier: Sequence[Drier]) -> Iterator[Block]:
+    thresholds = [one.kpa for one in drier]
     site, run = outcome.site, f"from {answer.cleared_from} to {answer.cleared_until}"
     outlook = "No later day in the input is cleared." if np.isnat(answer.cleared_from) else f"Cleared {run}."
     if answer.may_drive:
@@ -102,36 +107,16 @@ def _site_panel(outcome: SuctionOutcome, answer: Clearance) -> Iterator[Block]:
         yield Note(f"On {answer.date}: {answer.obstacle}. {outlook}", "bad", "No.")
     if outcome.reasons:
         yield Note(sentences(outcome.reasons), "warn")
-    unit = percent_unit(site.theta_unit)
-    levels = {
-        f"{name} ({kpa:g} kPa)": f"{100 * theta:.1f} {unit}" if theta >= 0 else "not in the record"
-        for name, kpa, theta in _levels(outcome)
-    }
-    known = {"Sensor depth": (site.depth_cm, "cm"), "Clay": (site.clay_pct, "%")}
-    yield Facts(levels | {k: f"{v:g} {unit}" if v >= 0 else "unknown" for k, (v, unit) in known.items()})
-    if not (outcome.source.any() or np.isfinite(site.theta).any()):
-        return
-    day = int(np.searchsorted(site.dates, answer.date))
-    first = max(day - DAYS_BEFORE, 0)
-    if answer.date in site.dates and outcome.source[first : day + DAYS_AHEAD].any():
-        close = site_figure(outcome, slice(first, day + DAYS_AHEAD + 1), answer.date)
-        yield Chart(close, "The weeks around this day")
-        yield _days_table(outcome, slice(day, day + DAYS_AHEAD + 1))
-    caption = (
-        f"Suction under {LEAST_KPA} kPa is drawn at that value. Where the band reaches the top of the "
-        "figure, no upper limit is known."
-    )
-    yield Chart(site_figure(outcome), "The whole record", caption)
+    yield suction.soil_facts(outcome)
+    if close := suction.weeks_around(outcome, answer.date):
+        yield Chart(site_figure(outcome, close, answer.date, thresholds), "The weeks around this day")
+        yield _days_table(outcome, suction.days_ahead(outcome, answer.date), drier)
+    if outcome.source.any() or np.isfinite(site.theta).any():
+        yield Chart(site_figure(outcome, thresholds=thresholds), "The whole record", suction.FIGURE_CAPTION)
+    yield from suction.dry_day_blocks(drier)
 
 
-def _levels(outcome: SuctionOutcome) -> list[tuple[str, float, float]]:
-    return [
-        ("Field capacity", FIELD_CAPACITY_KPA, outcome.field_capacity),
-        ("Wilting point", WILTING_POINT_KPA, outcome.wilting_point),
-    ]
-
-
-def _days_table(outcome: SuctionOutcome, days: slice) -> Table:
+def _days_table(outcome: SuctionOutcome, days: slice, drier: Sequence[Drier]) -> Table:
     traffic = outcome.traffic
     columns = {
         "Day": outcome.site.dates[days],
@@ -141,44 +126,25 @@ def _days_table(outcome: SuctionOutcome, days: slice) -> Table:
         "Rests on": np.take(SOURCES, outcome.source[days]),
         "The soil allows": np.take(PERMITS, traffic.permits[days]),
         "Why not": np.take(OBSTACLES, traffic.obstacle[days]),
+        **suction.probability_columns(drier, days),
     }
     caption = "Whatever the soil allows, a machine must also be within its own limit."
     return Table(pd.DataFrame(columns), caption=caption, digits=".1f", tones=TONES)
 
 
 def site_figure(
-    outcome: SuctionOutcome, days: slice = slice(None), today: np.datetime64 | None = None
+    outcome: SuctionOutcome,
+    days: slice = slice(None),
+    today: np.datetime64 | None = None,
+    thresholds: Sequence[float] = (),
 ) -> fig.Figure:
-    """Suction with its band and the machine's limit, the cleared days, water content and rain."""
-    site, predicted, needed = outcome.site.cut(days), outcome.prediction, outcome.traffic.needed_kpa
-    axis = {}
-    low, middle, high, measured = (
-        np.maximum(kpa[days], LEAST_KPA)
-        for kpa in (predicted.low_kpa, predicted.suction_kpa, predicted.high_kpa, outcome.site.suction_kpa)
-    )
-    if (unlimited := high >= NO_LIMIT_KPA).any():
-        top = 2 * np.nanmax(np.concatenate([[needed], middle, measured, high[~unlimited]]))
-        high[unlimited] = top
-        axis = {"autorangeoptions": {"maxallowed": np.log10(top)}}
-    suction = fig.band(site.dates, low, high, "90 % band")
-    if np.isfinite(middle).any():
-        suction.append(fig.line(site.dates, middle, "Predicted"))
-    if np.isfinite(measured).any():
-        suction.append(fig.readings(site.dates, measured, "Measured"))
-    ends = np.append(site.dates[:1], site.dates[-1:])
-    suction.append(fig.line(ends, np.full(len(ends), needed), f"Needed: {needed:.3g} kPa", fig.RED, "dash"))
-    panels = [fig.figure(suction, y="Suction (kPa)", log_y=True, height=210, yaxis=axis)]
-    cleared = fig.area(site.dates, 1 * outcome.traffic.cleared[days], "Cleared", fig.GREEN, hoverinfo="skip")
-    strip = {"visible": False, "range": [0.1, 1], "fixedrange": True}
-    panels.append(fig.figure([cleared], y="", height=14, yaxis=strip))
-    if np.isfinite(site.theta).any():
-        water = fig.readings(site.dates, 100 * site.theta, "Water content", fig.ORANGE)
-        levels = [fig.hline(100 * theta, name) for name, _, theta in _levels(outcome) if theta >= 0]
-        panels.append(
-            fig.figure([water], y=f"Water ({percent_unit(site.theta_unit)})", marks=levels, height=110)
-        )
-    panels.append(fig.figure([fig.area(site.dates, site.precip_mm, "Rain")], y="Rain (mm/d)", height=75))
-    return fig.stacked(panels, [] if today is None else [fig.vline(today, color=fig.INK, dash="dot")])
+    """The site's suction figure, with the machine's limit and the cleared days."""
+    dates, traffic = outcome.site.dates[days], outcome.traffic
+    needed = suction.Level(traffic.needed_kpa, f"Needed: {traffic.needed_kpa:.3g} kPa", fig.RED, "dash")
+    cleared = fig.area(dates, 1 * traffic.cleared[days], "Cleared", fig.GREEN, hoverinfo="skip")
+    axis = {"visible": False, "range": [0.1, 1], "fixedrange": True}
+    strip = fig.figure([cleared], y="", height=14, yaxis=axis)
+    return suction.site_figure(outcome, days, today, thresholds, levels=[needed], strips=[strip])
 
 
 def _rules(rules: Rules, method: str) -> list[Block]:
