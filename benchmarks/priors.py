@@ -19,7 +19,7 @@ from soilresponse.records import to_sites, to_stations
 
 FITTED = """
 white quick quick_years slow slow_years wander deeper gain drought quick_reach slow_reach
-settles settling drifts_a_year drift
+settles settling drift
 """
 
 

@@ -2,13 +2,14 @@
 
 python benchmarks/suction_accuracy.py DATA [PART...]
 
-The parts are known, new, few, ahead, carried, faults, domain and pretraining; by default, all.
-DATA holds the folders solothurn, pfynwald, davos and uscrn. Every reading that passes the checks is scored.
+The parts are known, new, few, ahead, carried and faults; by default, all.
+DATA holds the folders solothurn, pfynwald and davos. Every reading that passes the checks is scored.
 """
 
 import sys
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from itertools import permutations, product
 from pathlib import Path
 
@@ -16,21 +17,20 @@ import numpy as np
 import pandas as pd
 
 import soilresponse as sr
-from soilresponse.demo.column import SOILS
-from soilresponse.demo.simulate import random_network, simulate
-from soilresponse.demo.weather import CLIMATES, make_weather
 from soilresponse.inspection.flags import clean
 from soilresponse.metrics import nse
-from soilresponse.reasons import sentences
 from soilresponse.records import to_sites
+from soilresponse.suction import learning
 from soilresponse.suction.default import FIRST_STRETCH_DAYS
-from soilresponse.suction.learning import learn
 from soilresponse.trafficability.outcome import assess
 from soilresponse.trafficability.rules import SOURCES
 
 SPLITS = {"solothurn": "2021-07-01", "pfynwald": "2021-01-01", "davos": "2022-01-01"}
 OTHER_SPLITS = [("solothurn", day) for day in ("2020-10-01", "2021-01-01", "2022-01-01", "2022-04-01")]
 OTHER_SPLITS += [("pfynwald", day) for day in ("2018-01-01", "2019-01-01")]
+
+
+learn = partial(learning.learn, any_soil=sr.SuctionModel.bundled().fitted.any_soil)
 
 
 def position(site, date):
@@ -176,44 +176,11 @@ def faults(networks):
             yield f"{name}: {fault}", {k: v for k, v in scores(found).items() if "cleared" in k}
 
 
-def domain(networks):
-    models = {name: learn(list(map(clean, networks[name]))).for_new_sites_only() for name in SPLITS}
-    for name, model in models.items():
-        for other in sorted(SPLITS.keys() - {name}):
-            yield f"{name} to {other}", scores([days(model, site) for site in networks[other]])
-    model = models["solothurn"]
-    for other in ("pfynwald", "davos"):
-        short = [piece for site in networks[other] for piece in pieces(site, 200)]
-        yield f"solothurn to {other}, 200 days", scores([days(model, site) for site in short])
-        blind = [without(site, "tair_c") for site in networks[other]]
-        yield f"solothurn to {other}, no temperature", scores([days(model, site) for site in blind])
-    for climate in CLIMATES:
-        for depth_cm in (20, 35, 57) if climate in ("oceanic", "continental") else (20,):
-            weather = make_weather(climate, start=2014, years=6, drought=None, seed=0)
-            truths = [simulate(soil, weather, soil, "stable", depth_cm=depth_cm) for soil in SOILS]
-            sites = [replace(t.site, suction_kpa=t.suction_kpa, depth_cm=np.nan) for t in truths]
-            yield f"simulated {climate}, {depth_cm} cm", scores([days(model, site) for site in sites])
-    reasons = [
-        sentences(assess(clean(site, causal=True), model, ahead=False).reasons) for site in networks["uscrn"]
-    ]
-    kinds = pd.Series(reasons).str.extract("(no answer|widened)")[0].fillna("answered")
-    print("uscrn:", kinds.value_counts().to_dict())
-
-
-def pretraining(networks):
-    soils = random_network(40, years=5, seed=1, state="stable", suction="tensiometer", depth_cm=20)
-    model, sites = learn([soil.site for soil in soils]).for_new_sites_only(), networks["solothurn"]
-    for name in SPLITS:
-        yield f"simulated soils alone to {name}", scores([days(model, site) for site in networks[name]])
-    tables = [days(m, site) for m, site in zip(from_others(sites, model), sites, strict=True)]
-    yield "simulated soils, then the other eight", scores(tables)
-
-
 def main():
-    parts = {part.__name__: part for part in (known, new, few, ahead, carried, faults, domain, pretraining)}
+    parts = {part.__name__: part for part in (known, new, few, ahead, carried, faults)}
     if len(sys.argv) < 2 or not parts.keys() >= set(sys.argv[2:]):
         sys.exit(__doc__)
-    networks = {name: to_sites(sr.read(Path(sys.argv[1]) / name)) for name in (*SPLITS, "uscrn")}
+    networks = {name: to_sites(sr.read(Path(sys.argv[1]) / name)) for name in SPLITS}
     for name in sys.argv[2:] or parts:
         table = pd.DataFrame(dict(parts[name](networks))).T
         print(f"{name}\n{table.round(2).to_string()}\n", flush=True)

@@ -56,6 +56,7 @@ class Site:
     missing_sensors: str = ""  # sensors and files of its station that the input lacks, parted by "; "
     weather_from: str = ""  # the weather station or cell joined to it; empty if it has its station's own
     event: str = ""  # its station's drought, written as for --event; empty: the worst on record
+    probe_from: str = ""  # the site that lends it its water content, if it has no probe; never stored
     groups: Mapping[str, str] = field(default_factory=dict)
 
     @property

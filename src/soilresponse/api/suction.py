@@ -187,7 +187,12 @@ class SuctionModel:
     """
 
     def __init__(self, method: str = "default", *, seed: int = 0, **options: Any) -> None:
-        offered = inspect.signature(fit_function(method)).parameters.keys() - {"sites", "start", "clean"}
+        offered = inspect.signature(fit_function(method)).parameters.keys() - {
+            "sites",
+            "start",
+            "clean",
+            "any_soil",
+        }
         if foreign := sorted(options.keys() - offered):
             raise InputError(f"The {method} method has no option --{foreign[0].replace('_', '-')}.")
         self.method, self.seed, self.options = method, seed, options

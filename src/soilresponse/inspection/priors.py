@@ -41,9 +41,9 @@ class Priors(NamedTuple):
     # What may happen to a record: how often, and the standard deviation of its size. Fitted:
     settles: float = 0.275  # the odds that a new probe settles
     settling: float = 0.18
-    drifts_a_year: float = 0.018
     drift: float = 0.043  # a year
     # Tuned:
+    drifts_a_year: float = 0.036  # twice what was fitted there, where a depth is the mean of three probes
     jump: float = 0.21
     jumps_a_year: float = 0.28
     together: float = 0.25  # the odds of a jump when another sensor of the station jumps

@@ -19,6 +19,7 @@ from soilresponse.inspection.flags import clean
 from soilresponse.io.output import write_file
 from soilresponse.records import Site
 from soilresponse.suction.method import Arrays, Fitted, Header
+from soilresponse.suction.neighbours import with_lent_probes
 
 METHODS = {  # what fits each and what restores it; imported on first use
     "default": ("suction.learning:learn", "suction.default:Default"),
@@ -40,6 +41,10 @@ def fit_method(name: str, sites: Sequence[Site], *, check: bool, **options: Any)
     """Fit to records as they were read. With `check`, each method cleans them in its own way."""
     if name in WITH_APPENDIX_A:
         return fit_function(name)(sites, clean=check, **options)
+    if name == "default":
+        sites = with_lent_probes(sites)
+        if "any_soil" not in options:  # what laboratories know is part of every model
+            options["any_soil"] = load_model()[1].any_soil  # type: ignore[attr-defined]
     return fit_function(name)([clean(site) for site in sites] if check else sites, **options)
 
 

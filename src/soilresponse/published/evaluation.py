@@ -8,6 +8,7 @@ import numpy as np
 
 from soilresponse.errors import InputError, SiteDeclined
 from soilresponse.metrics import nse, rmse
+from soilresponse.physics.sensors import TENSIOMETER_MOST_KPA, TENSIOMETER_RANGE_KPA
 from soilresponse.published import appendix_a
 from soilresponse.published.dnn import AunnDnn, SiteNetworks
 from soilresponse.reasons import Doubt, Reason, sentences
@@ -187,20 +188,35 @@ class Trial:
                     if (days := self.days(method, part)).sum() >= LEAST_SCORED:
                         observed = self.site.suction_kpa[days]
                         for number, run in enumerate(answer.prediction.runs_kpa[:, days], 1):
-                            yield self.site.name, method, part, answer.auv, number, nse(observed, run)
+                            yield (
+                                self.site.name,
+                                method,
+                                part,
+                                answer.auv,
+                                number,
+                                nse(*as_read(observed, run)),
+                            )
 
     def error_margin(self, prediction: Prediction, days: Bools) -> float:
         """In kPa: 95 % of the errors lie within this, if they are normal."""
-        return float(1.96 * (self.site.suction_kpa - prediction.suction_kpa)[days].std())
+        return float(
+            1.96 * np.subtract(*as_read(self.site.suction_kpa[days], prediction.suction_kpa[days])).std()
+        )
 
 
 def _mean(values: Floats | Bools) -> float:
     return float(values.mean()) if values.size else np.nan
 
 
+def as_read(observed: Floats, predicted: Floats) -> tuple[Floats, Floats]:
+    """Both, with predictions cut to a tensiometer's range: it cannot show that a higher one is wrong."""
+    most = observed.max(initial=TENSIOMETER_RANGE_KPA)
+    return observed, predicted.clip(max=most) if most <= TENSIOMETER_MOST_KPA else predicted
+
+
 def scores(observed_kpa: Floats, prediction: Prediction, days: Bools) -> Scores:
     """Score the given days. A day is cleared on the band's lower edge, or else on the prediction."""
-    observed, predicted = observed_kpa[days], prediction.suction_kpa[days]
+    observed, predicted = as_read(observed_kpa[days], prediction.suction_kpa[days])
     low, high = prediction.low_kpa[days], prediction.high_kpa[days]
     banded, wet = np.isfinite(low), observed < WET_RANGE_KPA
     cleared = np.where(banded, low, predicted) >= MOIST_KPA

@@ -229,10 +229,10 @@ def warnings(maps: xr.Dataset) -> list[str]:
     answers = [count for name, count in numbers.items() if name not in ("inconclusive", "with water content")]
     if not any(answers) and (why := [text for text in reasons(maps)["reason"] if text != NO_READING]):
         sentences.append(f"No pixel has an answer. The commonest reason: {why[0]}")
-    if numbers.get("with a prediction") == 0:
+    if numbers.get("with a prediction"):
         sentences.append(
-            "For a satellite product, fit a model to stations that measure suction at its depth and in its "
-            "climate (`suction fit`), and give it with --model."
+            "No map of suction has been checked against measurements. The band allows for the noise of a "
+            "retrieval, but not for the many soils within a pixel."
         )
     if "median_high_kpa" in maps and (unbounded := int((maps["median_high_kpa"] >= NO_LIMIT_KPA).sum())):
         sentences.append(

@@ -47,4 +47,5 @@ def with_days_ahead(site: Site, model: Fitted, measured: Prediction) -> Predicti
         np.where(ahead, low, measured.low_kpa),
         np.where(ahead, high, measured.high_kpa),
         measured.reasons,
+        general=measured.general,
     )

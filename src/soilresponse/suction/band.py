@@ -13,6 +13,7 @@ VERY_MOIST_KPA, MOIST_KPA = 6.0, 10.0  # below the second no machine may drive, 
 OUTSIDE = 0.11  # share of readings; over a tenth, as an upper edge beyond the sensor's range cannot be missed
 LEAST_LOW_TAIL = 0.025  # share of readings below the band
 MOST_WET_CLEARED = 0.01  # share of the withheld wet days
+CLEARLY_BEYOND = (6.0, 15.0)  # multiples of a sensor's ceiling
 SOAKED_KPA = 6.0  # about what a soaked soil drains to
 BANDWIDTH = 0.3  # of the Gaussian kernel that weights the errors around a knot, in log suction
 OTHER_BRANCH_WEIGHT = 0.1  # of drying days in the band of the other days, and the reverse
@@ -58,6 +59,32 @@ def calibrate(
         if wet @ cleared + 0.1 <= MOST_WET_CLEARED * wet.sum():  # a handful of wet days proves nothing
             break
     return band
+
+
+def between(one: Floats, other: Floats, share: Floats | float) -> Floats:
+    """This share of the way from one suction to the other, in log suction; none of it to a NaN."""
+    ratio = np.nan_to_num((other + OFFSET_KPA) / (one + OFFSET_KPA), nan=1)
+    return np.where(share * (ratio != 1) >= 1, other, one + (one + OFFSET_KPA) * (ratio**share - 1))
+
+
+def widened(answer: Floats, doubt: Floats) -> Floats:
+    """Suction and edges on (3, day), with both edges moved by this share of the way to no limit."""
+    kpa, low, high = answer
+    return np.array([kpa, between(low, 0 * low, doubt), between(high, np.maximum(NO_LIMIT_KPA, high), doubt)])
+
+
+def beyond_sensor(learnt: Floats, general: Floats, sensor: SensorRange) -> Floats:
+    """Suction and edges on (3, day). At the end of the sensor's range, the `general` answer takes over.
+
+    It does so as far as it lies clearly beyond that range, since it is itself uncertain by a factor of three.
+    """
+    kpa, low, high = learnt
+    clear = np.log(general[0] / sensor.ceiling_kpa / CLEARLY_BEYOND[0]) / np.log(
+        CLEARLY_BEYOND[1] / CLEARLY_BEYOND[0]
+    )
+    kpa = between(kpa, general[0], sensor.at_limit(kpa) * np.nan_to_num(clear).clip(0, 1))
+    limit = np.maximum(general[2], 2 * sensor.ceiling_kpa)
+    return np.array([kpa, low, np.maximum(np.where(high >= NO_LIMIT_KPA, np.fmin(high, limit), high), kpa)])
 
 
 def unless_soaked(low_kpa: Floats, soaked: Bools, sensor: SensorRange) -> Floats:

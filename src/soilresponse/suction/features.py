@@ -50,6 +50,11 @@ class Features:
         """Whether the soil is on its way down. After a wetting, suction is far less certain."""
         return self.predictors["below the week's mean"] > DRYING
 
+    @property
+    def since_wetting(self) -> Floats:
+        """From 0 just after the water content rose, to 1 after some 100 mm of PET without a rise."""
+        return _lagged(self.predictors["demand since any rise"]) / 3
+
     def shared(self) -> Floats:
         """On (day, predictor), for the regression that all sites share."""
         return np.array([_lagged(values) for values in self.predictors.values()]).T
@@ -88,9 +93,7 @@ def predictor_names() -> dict[str, list[str]]:
 def features(site: Site, moments: Floats | None = None) -> Features:
     """The site needs some water content. With `moments`, its scaling starts from those and not afresh."""
     theta = carried(site.theta)
-    pet = carried(site.pet_mm, before=0.0).clip(0)
-    rain = np.where(np.isfinite(site.precip_mm), site.precip_mm, pet)  # unknown: the stores hardly change
-    throughfall = (rain - INTERCEPTION_MM).clip(0)
+    rain, throughfall, pet = forcing(site)
     topsoil, deficit, subsoil = (bucket_deficit(throughfall, pet, mm, 0.0, True) / mm for mm in BUCKETS_MM)
 
     read, known = np.isfinite(site.theta), moments is not None
@@ -153,6 +156,13 @@ def features(site: Site, moments: Floats | None = None) -> Features:
     )
 
 
+def forcing(site: Site) -> tuple[Floats, Floats, Floats]:
+    """Rain, what interception leaves of it, and PET. Unknown rain equals PET, so the stores hardly change."""
+    pet = carried(site.pet_mm, before=0.0).clip(0)
+    rain = np.where(np.isfinite(site.precip_mm), site.precip_mm, pet)
+    return rain, (rain - INTERCEPTION_MM).clip(0), pet
+
+
 def carried(values: Floats, before: float | None = None) -> Floats:
     """Each gap filled with the last value; the days before the first get `before`, or else the first.
 
@@ -213,12 +223,12 @@ def ignores_rain(site: Site) -> Bools:
     return rain - rain[changed] > IGNORED_MM
 
 
-def unexplained_loss(site: Site) -> Floats:
+def unexplained_loss(site: Site, seen: Features) -> Floats:
     """On each day, the water content lost in falls that neither drainage nor demand explains: a moved probe.
 
     A fall from one reading to the next, across any gap, counts until the probe reads its old wet level again.
     """
-    seen, read = features(site), np.flatnonzero(np.isfinite(site.theta))[SETTLED_READINGS:]
+    read = np.flatnonzero(np.isfinite(site.theta))[SETTLED_READINGS:]
     before, after = read[:-1], read[1:]
     wet = seen.wet_theta[before]
     falls = np.minimum(site.theta[before], wet) - site.theta[after]  # above the wet level, it may just drain

@@ -12,9 +12,12 @@ from soilresponse.physics.sensors import NEAR_FLOOR_KPA, PROOF_READINGS
 from soilresponse.reasons import Doubt, Reason
 from soilresponse.records import VOLUMETRIC, YEAR_DAYS, Bools, Floats, Ints, Site, grouped
 from soilresponse.suction import band, default, domain
-from soilresponse.suction.default import Default, KnownSite, NewSites, require_inputs, sensor_lives
+from soilresponse.suction.any_soil import AnySoil, anchors_of
+from soilresponse.suction.default import Default, require_inputs, sensor_lives
 from soilresponse.suction.features import features
+from soilresponse.suction.known_site import KnownSite
 from soilresponse.suction.method import Fingerprint
+from soilresponse.suction.new_sites import YOUNG_DAYS, NewSites
 from soilresponse.suction.regression import Sample, SensorRange, regress
 
 # Judgement, checked with benchmarks/suction_accuracy.py. Coefficients and bands are fitted by `suction fit`.
@@ -63,7 +66,9 @@ class _Paired:
         return self.sensor == SensorRange(), self.sensor.blind_when_wet, len(self.days) >= MANY_READINGS
 
 
-def learn(sites: Sequence[Site], *, seed: int = 0, start: Default | None = None) -> Default:
+def learn(
+    sites: Sequence[Site], *, seed: int = 0, any_soil: AnySoil, start: Default | None = None
+) -> Default:
     """The model for these checked sites and for new ones, alone or going on from another model.
 
     Nothing in it is random. Raises InputError if no site is usable.
@@ -84,7 +89,7 @@ def learn(sites: Sequence[Site], *, seed: int = 0, start: Default | None = None)
             " ".join(["No site has the water content, suction and weather to learn from.", *notes[:1]])
         )
     new = start.new if start else None
-    volumetric = [one for one in paired if one.site.theta_unit == VOLUMETRIC]
+    volumetric = [one for one in paired if one.site.theta_unit == VOLUMETRIC and not one.site.probe_from]
     with threadpool_limits(1, "blas"):  # the matrices are too small to gain from threads
         if len(volumetric) >= default.LEAST_SITES:
             coefficients, new = _for_new_sites(volumetric[_thinning(len(volumetric), MOST_SITES)], start)
@@ -92,9 +97,11 @@ def learn(sites: Sequence[Site], *, seed: int = 0, start: Default | None = None)
             coefficients = start.coefficients  # too few sites to calibrate a change for new ones
         else:
             coefficients = _shared([one.shared for one in paired], start)
-            notes.append(f"With under {default.LEAST_SITES} sites, the model answers for these sites only.")
+            notes.append(
+                f"With under {default.LEAST_SITES} sites, the model learns nothing about other sites."
+            )
         known = _for_known_sites(paired, start, new)
-    return Default(coefficients=coefficients, known=known, new=new, notes=notes)
+    return Default(coefficients=coefficients, known=known, new=new, any_soil=any_soil, notes=notes)
 
 
 def _pair(site: Site) -> _Paired:
@@ -165,6 +172,9 @@ def _for_known_sites(
             own=own,
             own_share=float(share * one.trust),
             band=new.band if new and _may_borrow(one, kpa, new) else bands[one.kind],
+            anchors=anchors_of(theta, one.shared.kpa, one.sensor),
+            first_reading=str(one.site.dates[one.days[0]]),
+            borrowed=bool(one.site.probe_from),
         )
     return known
 
@@ -186,7 +196,10 @@ def _may_borrow(one: _Paired, withheld: Floats, new: NewSites) -> bool:
     low, high = band.edges(new.band, withheld, one.shared.drying, one.sensor, 0.0, 0.0)
     harmless = low < band.VERY_MOIST_KPA  # a reading below such an edge is wet, as the edge says
     holds = np.mean((harmless | (low <= one.shared.kpa)) & (one.shared.kpa <= high)) >= LEAST_HELD
-    return bool(holds and domain.distance(one.site, features(one.site), new.profiles)[:, -1].max() <= 1)
+    return bool(
+        holds
+        and any(d[:, -1].max() <= 1 for d in domain.distances(one.site, features(one.site), new.profiles))
+    )
 
 
 def _adapt(one: _Paired, rows: Bools | slice, shared: Floats) -> tuple[Floats, Floats]:
@@ -207,7 +220,7 @@ def _for_new_sites(paired: Sequence[_Paired], start: Default | None) -> tuple[Fl
     for fold in range(min(SITE_FOLDS, len(paired))):
         others = _shared([sample for i, sample in enumerate(samples) if i % SITE_FOLDS != fold], start)
         for one, sample in zip(paired[fold::SITE_FOLDS], samples[fold::SITE_FOLDS], strict=True):
-            old = sample.where(np.isfinite(one.site.theta).cumsum()[one.days] > default.YOUNG_DAYS)
+            old = sample.where(np.isfinite(one.site.theta).cumsum()[one.days] > YOUNG_DAYS)
             grown.append((sensor.reading(old.inputs @ others), old))
             young += [(sensor.reading(part.inputs @ others), part) for part in _restarted(one)]
     profiles = [domain.profile(one.site, s) for one, s in zip(paired, seen, strict=True)]
@@ -224,9 +237,9 @@ def _restarted(one: _Paired) -> list[Sample]:
     """The first months of the site's record, had it begun on other days."""
     parts = []
     for first in range(one.days[0], one.days[-1] + 1, RESTART_DAYS):
-        rows = (one.days >= first + default.FIRST_STRETCH_DAYS) & (one.days < first + default.YOUNG_DAYS)
+        rows = (one.days >= first + default.FIRST_STRETCH_DAYS) & (one.days < first + YOUNG_DAYS)
         if rows.any():
-            inputs = features(one.site.cut(slice(first, first + default.YOUNG_DAYS))).shared()
+            inputs = features(one.site.cut(slice(first, first + YOUNG_DAYS))).shared()
             parts.append(one.shared.where(rows)._replace(inputs=inputs[one.days[rows] - first]))
     return parts
 

@@ -26,6 +26,7 @@ class Prediction:
     high_kpa: Floats
     reasons: tuple[Reason, ...] = ()  # what the user should know about this site
     runs_kpa: Floats | None = None  # (run, day), where the answer is the mean of several runs
+    general: Floats | float = 0.0  # the share of each day's answer that no suction reading stands behind
 
 
 class Fitted(Protocol):

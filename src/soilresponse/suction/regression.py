@@ -10,6 +10,7 @@ from soilresponse.records import Bools, Floats
 
 # Judgement, checked with benchmarks/suction_accuracy.py.
 TENSIOMETER_FLOOR_KPA = 1.0
+LIMIT_SHARES = (0.92, 0.98)  # of the ceiling, between which readings level off
 START_KPA = 7.0  # the suction when all coefficients are zero
 # Errors count in kPa below about this suction and as ratios above it; a dielectric sensor's are all ratios.
 LINEAR_BELOW_KPA, DIELECTRIC_LINEAR_BELOW_KPA = 50.0, 1.0
@@ -36,6 +37,10 @@ class SensorRange:
     @property
     def blind_when_wet(self) -> bool:
         return self.floor_kpa >= BELOW_FLOOR_KPA
+
+    def at_limit(self, kpa: Floats) -> Floats:
+        """From 0 to 1: how far a suction is only a lower bound, because the sensor reads no more."""
+        return ((kpa / self.ceiling_kpa - LIMIT_SHARES[0]) / np.ptp(LIMIT_SHARES)).clip(0, 1)
 
     def reading(self, score: Floats) -> Floats:
         """In kPa, for the regression's score."""

@@ -15,6 +15,7 @@ from soilresponse.reasons import Doubt, Reason, Remark
 from soilresponse.records import NO_DATE, Bools, Dates, Floats, Ints, Site, name_key, station_of, to_stations
 from soilresponse.suction.ahead import with_days_ahead
 from soilresponse.suction.method import Fitted, Prediction
+from soilresponse.suction.neighbours import informed
 from soilresponse.trafficability.rules import (
     HEEDED_DAYS,
     Machine,
@@ -33,6 +34,7 @@ SILENT_DAYS = 1  # a morning run has yesterday's readings; older ones do not acc
 NEAR_FACTOR = 1.3  # days within this factor of a suction show the water content that goes with it
 LEAST_NEAR_DAYS = 5
 
+LENT = "It has no probe, so its prediction uses the water content of {probe}."
 READINGS_DECIDE = Reason(Remark.OTHER, "Its own suction readings decide.")
 
 
@@ -98,6 +100,8 @@ class SuctionOutcome:
         return self._theta_at(WILTING_POINT_KPA)
 
     def _theta_at(self, kpa: float) -> float:
+        if self.site.probe_from:  # that is another depth's water
+            return np.nan
         vouched = np.where(self.prediction.low_kpa == 0, np.nan, self.prediction.suction_kpa)
         for suction in (self.site.suction_kpa, vouched):
             theta: Floats = self.site.theta[(suction > kpa / NEAR_FACTOR) & (suction < kpa * NEAR_FACTOR)]
@@ -170,6 +174,8 @@ def assess(
         prediction, reasons = Prediction(*np.full((3, len(site.dates)), np.nan)), declined.reasons
         if np.isfinite(site.suction_kpa).any():  # a tensiometer alone needs no model, and no remark
             reasons = (*reasons, READINGS_DECIDE) if np.isfinite(site.theta).any() else ()
+    if site.probe_from:
+        reasons = (*reasons, Reason(Remark.OTHER, LENT, probe=site.probe_from))
     if np.any(wrong_unit):
         reasons = (Reason(Doubt.UNIT, SUCTION_UNIT.reason),)
     evidence = weigh(site, prediction, wrong_unit)
@@ -226,7 +232,7 @@ def by_station(
     """The outcomes, judged again with what the other sensors of their stations say."""
     by_site, judged = {outcome.site: outcome for outcome in outcomes}, {}
     for station in to_stations(by_site):
-        together = [by_site[site] for site in station.sites]
+        together = [_informed(by_site[site], station.sites) for site in station.sites]
         ends = [today, *(day for one in together for day in (*one.site.dates[:1], *one.site.dates[-1:]))]
         dates = np.arange(min(ends), max(ends) + 1)
         days = [(one.site.dates - dates[0]).astype(int) for one in together]
@@ -245,8 +251,19 @@ def by_station(
         )
         for one, own in zip(together, days, strict=True):
             traffic = judge(one.evidence, machine, rules, wettest[own], unaccounted[own])
-            judged[one] = replace(one, traffic=traffic, unaccounted=names)
-    return [judged[outcome] for outcome in outcomes]
+            judged[one.site] = replace(one, traffic=traffic, unaccounted=names)
+    return [judged[outcome.site] for outcome in outcomes]
+
+
+def _informed(outcome: SuctionOutcome, station: Sequence[Site]) -> SuctionOutcome:
+    site = outcome.site
+    others = [other for other in station if other is not site and np.isfinite(other.suction_kpa).any()]
+    if not (others and np.any(outcome.prediction.general)):
+        return outcome
+    prediction = informed(site, outcome.prediction, others)
+    return replace(
+        outcome, prediction=prediction, evidence=weigh(site, prediction, outcome.evidence.wrong_unit)
+    )
 
 
 def _silent(outcome: SuctionOutcome, dates: Dates, today: np.datetime64) -> Bools:

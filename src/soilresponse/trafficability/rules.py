@@ -228,7 +228,9 @@ def weigh(site: Site, prediction: Prediction, wrong_unit: Bools | bool = False) 
     factor = np.divide(shown, edge, out=np.ones(len(day)), where=heeded & (shown < edge))
     least = np.where(measured | carried_over, read_kpa, factor * prediction.low_kpa)
     likeliest = np.where(by_reading, latest, factor * prediction.suction_kpa)
-    dielectric = np.cumsum(np.fmax(readings, prediction.suction_kpa) > TENSIOMETER_MOST_KPA) >= PROOF_READINGS
+    shown_kpa = np.where(by_reading, readings, np.fmax(readings, prediction.suction_kpa))
+    beyond = [np.cumsum(kpa > TENSIOMETER_MOST_KPA) >= PROOF_READINGS for kpa in (readings, shown_kpa)]
+    dielectric = np.where(by_reading, *beyond)
     range_kpa = np.select([dielectric, by_reading], [np.inf, TENSIOMETER_RANGE_KPA], TENSIOMETER_CEILING_KPA)
     least = np.where(at_floor | wrong_unit, np.nan, least)
     return SuctionEvidence(site, source, least, likeliest, at_floor, range_kpa, wrong_unit)
