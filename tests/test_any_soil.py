@@ -69,6 +69,24 @@ def test_stones_hardly_move_the_answer_though_they_halve_the_readings():
     assert np.nanmean(stony.low_kpa[truth.suction_kpa < 10] >= 10) < 0.05
 
 
+@pytest.mark.parametrize("share", [0, 1 / 25.4, 0.1])
+@pytest.mark.parametrize("soil", ["loam", "clay"])
+def test_wet_soil_is_not_cleared_when_the_record_lacks_most_of_its_water(soil, share):
+    truth = made("oceanic", soil, depth_cm=35)
+    site = replace(truth.site, precip_mm=share * truth.site.precip_mm, clay_pct=np.nan)
+    low, wet = outcome(site).prediction.low_kpa, truth.suction_kpa < 10
+    assert wet.sum() > 300 and np.mean(low[wet] >= 10) < 0.02
+
+
+def test_a_dry_sensor_does_not_lift_a_wet_probes_veto():
+    top = made("subalpine", name="plot_20", depth_cm=20, station="plot").site
+    deep = replace(
+        blind(top, "theta"), name="plot_35", depth_cm=35, suction_kpa=40 + np.sin(np.arange(1461.0))
+    )
+    wet = outcome(top).prediction.suction_kpa < 10
+    assert wet.sum() > 100 and not outcome(deep, top, check=False).traffic.cleared[wet].any()
+
+
 def test_texture_counts_as_numbers_or_as_a_class():
     site = replace(made("desert").site, clay_pct=np.nan)
     ways = {"sand_pct": 92, "clay_pct": 3}, {"sand_pct": 92, "silt_pct": 5}, {"groups": {"texture": "Sand"}}
@@ -79,7 +97,7 @@ def test_texture_counts_as_numbers_or_as_a_class():
 
 @pytest.mark.parametrize(
     "change",
-    [{"organic_carbon_pct": 35}, {"bulk_density": 0.2}, {"groups": {"texture": "Peat"}}, {"wetter": 0.5}],
+    [{"organic_carbon_pct": 35}, {"bulk_density": 0.2}, {"groups": {"texture": "Muck"}}, {"wetter": 0.5}],
     ids=str,
 )
 def test_peat_is_declined_with_the_reason(change):

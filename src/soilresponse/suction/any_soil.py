@@ -6,7 +6,8 @@ weather alone suggests a suction w, from a store of water that rain fills and PE
     w = drained + dried · deficit^1.5 - surplus · tanh(recent rain minus PET).
 
 All suctions here are log10 kPa. The wettest month of the readings goes with the lowest w so far, the driest
-month with the highest, and any suction readings with their own water content. Each soil's weight is
+month with the highest, and any suction readings with their own water content. A wettest month that would be
+wet in most soils is taken as wet, whatever the weather says. Each soil's weight is
 
     likeness of its texture · Π exp(-(its suction at the anchor's θ - the anchor's suction)² / 2σ²),
 
@@ -32,11 +33,13 @@ from soilresponse.suction.regression import SensorRange
 # Judgement.
 MONTH = 30  # days over which an anchor's water content is a median, and after which the weights are renewed
 SATURATED_KPA = 0.1  # the least lower edge, since 0 stands for no limit
+DRIEST_KPA = 5000.0  # the most that is predicted
 LAG_DAYS = 2.0
 USUAL_DEPTH_CM = 20.0
 MOST_CHANGE = 0.08  # m³/m³; a larger change between readings is a storm or a spike, not noise
 ANCHORS = 8  # classes of water content into which a site's suction readings are gathered
 PEAT = {"organic_carbon_pct": 12.0, "bulk_density": 0.5, "theta": 0.7}  # limits of mineral soil
+PEAT_WORDS = ("peat", "muck", "histosol", "organic", "torf", "tourb", "torb", "turb", "moor")
 
 
 class Settings(NamedTuple):
@@ -53,9 +56,9 @@ class Settings(NamedTuple):
     memory_days: float = 2000.0  # in which an extreme month is forgotten
     hysteresis: float = 0.5  # more suction after a long drying than just after a wetting
     # The 90 % band, in decades of suction plus an offset: errors in wet soil are a few kPa, not a factor.
-    below: float = 0.72
-    above: float = 0.63
-    offset_kpa: float = 4.0
+    below: float = 0.63
+    above: float = 0.58
+    offset_kpa: float = 6.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +73,8 @@ class AnySoil:
         s, theta, day = self.settings, carried(site.theta), np.arange(len(site.dates))
         renewing = day % np.where(day < 24 * MONTH, MONTH, 4 * MONTH) == 0  # an old record changes slowly
         renewed = day[renewing]
-        fit = np.tile(self.soils.log_likeness(site), (len(renewed), 1))
+        likeness = self.soils.log_likeness(site)
+        fit, prior = np.tile(likeness, (len(renewed), 1)), np.exp(likeness - likeness.max())
         weather, unknown_start = self._from_weather(site)
         monthly = pd.Series(site.theta).rolling(MONTH, min_periods=1).median().to_numpy()
         readings = np.isfinite(site.theta).cumsum()[renewed]
@@ -78,9 +82,10 @@ class AnySoil:
             level = side * _record_high(side * carried(monthly), s.memory_days)[renewed]
             due = -side * _record_high(-side * weather, s.memory_days)[renewed]
             doubt = sigma * np.sqrt(1 + s.young_days / (readings + 5)) + unknown_start[renewed]
-            misfit = (self.soils.at(level) - due[:, None].astype(np.float32)) / doubt[:, None].astype(
-                np.float32
-            )
+            said = self.soils.at(level)
+            if side == 1:  # the record may lack irrigation, groundwater or much of the rain
+                due = np.minimum(due, np.maximum(s.drained, said @ prior / prior.sum()))
+            misfit = (said - due[:, None].astype(np.float32)) / doubt[:, None].astype(np.float32)
             fit -= misfit**2 * (readings > 0)[:, None] / 2
         if anchors is not None:
             level, least, most = anchors
@@ -96,11 +101,12 @@ class AnySoil:
         noise = 1.645 * slope * (np.add(*between_steps(theta + reading_noise(site))) - step - rest)
         # Suction lags behind the water content, but after a storm the lower edge must not count on that.
         ends = 10 ** ([np.minimum(level, today), level] + s.hysteresis * (seen.since_wetting - 0.4))
+        ends = ends.clip(max=DRIEST_KPA)
         kpa, reach = ends[1], [-np.hypot(s.below, noise), np.hypot(s.above, noise)]
         edges = ((ends + s.offset_kpa) * 10 ** np.array(reach) - s.offset_kpa).clip(
             SATURATED_KPA, NO_LIMIT_KPA
         )
-        return np.where(is_mineral(site), [kpa.clip(max=NO_LIMIT_KPA), *edges], np.nan)
+        return np.where(is_mineral(site), [kpa, *edges], np.nan)
 
     def _from_weather(self, site: Site) -> tuple[Floats, Floats]:
         """The month's w, and by what share of the store it still depends on the unknown first day."""
@@ -134,7 +140,8 @@ def reading_noise(site: Site) -> Floats:
 def is_mineral(site: Site) -> np.ndarray:
     """On each day: is there nothing so far to show that this is peat, or that θ is not volumetric?"""
     organic = site.organic_carbon_pct > PEAT["organic_carbon_pct"] or site.bulk_density < PEAT["bulk_density"]
-    named = any(key.lower() == "texture" and "peat" in text.lower() for key, text in site.groups.items())
+    label = " ".join(text.lower() for key, text in site.groups.items() if key.lower() == "texture")
+    named = any(word in label for word in PEAT_WORDS)
     too_wet = 4 * np.cumsum(site.theta > PEAT["theta"]) > np.isfinite(site.theta).cumsum()
     return ~too_wet & (site.theta_unit == VOLUMETRIC and not (organic or named))
 

@@ -21,7 +21,7 @@ YEARLY_WIDENING = 0.15  # of its band, from a year after its last reading on: se
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class KnownSite:
-    """What was learnt from those readings. Files of format 1 lack the last three fields."""
+    """What was learnt from those readings. Files of format 1 lack the last four fields."""
 
     fingerprint: Fingerprint
     sensor: SensorRange
@@ -35,6 +35,7 @@ class KnownSite:
     band: Floats
     anchors: Floats | None = None  # its readings, as `AnySoil` takes them
     first_reading: str = ""
+    few_readings: bool = False  # too few to calibrate a band of its own
     borrowed: bool = False  # its water content is that of a probe at another depth
 
     def has_sensor_of(self, site: Site) -> bool:
@@ -64,7 +65,8 @@ class KnownSite:
             kpa = band.between(kpa, np.fmax(kpa, general[0]), (2 * beyond[1] - 1).clip(0))
             kpa = band.between(kpa, general[0], unseen * GENERAL_SHARE)
             # A band from few readings is wide, but need not be wider than one from none.
-            low = np.fmax(band.between(low, 0 * general[1], unseen), np.minimum(general[1], kpa / 2))
+            floor = np.minimum(general[1], kpa / 2) * np.maximum(self.few_readings, unseen)
+            low = np.fmax(band.between(low, 0 * general[1], unseen), floor)
             low = np.where(self.sensor.blind_when_wet & (low < NEAR_FLOOR_KPA), 0, np.minimum(low, kpa))
             high = band.between(high, np.fmax(high, general[2]), np.maximum(beyond[1], unseen))
             answer = np.array([kpa, low, np.maximum(high, kpa)])

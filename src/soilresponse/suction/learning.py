@@ -174,6 +174,7 @@ def _for_known_sites(
             band=new.band if new and _may_borrow(one, kpa, new) else bands[one.kind],
             anchors=anchors_of(theta, one.shared.kpa, one.sensor),
             first_reading=str(one.site.dates[one.days[0]]),
+            few_readings=len(one.days) < MANY_READINGS,
             borrowed=bool(one.site.probe_from),
         )
     return known

@@ -15,6 +15,8 @@ from soilresponse.suction.regression import SensorRange
 # Judgement, checked with benchmarks/suction_accuracy.py.
 YOUNG_DAYS = 180  # until a new site has this many readings, it gets the band of young records
 ALIKE, UNLIKE = 0.9, 1.2  # tolerances from the second most similar site, over which the regression gives way
+# Training sites that disagree give a band as wide as that for any soil. Their regression is then not used.
+WIDEST = 3.3  # in natural logarithms, up to 60 kPa
 MOST_NOISE = 0.015  # m³/m³; it does so too from this much noise in the readings to twice as much
 
 TOO_UNLIKE = "{result}: the site differs from the model's training sites in {traits}."
@@ -36,6 +38,8 @@ class NewSites:
 
         That share is 0 for a site like two training sites or more. One alone may be chance.
         """
+        if np.ptp(self.band, axis=1)[:, np.log(60) > band.KNOTS].mean() > WIDEST:
+            return general, np.ones(len(doubt))
         apart = np.sort([one.max(axis=0) for one in domain.distances(site, seen, self.profiles)], axis=0)[1]
         share = np.maximum((apart - ALIKE) / (UNLIKE - ALIKE), reading_noise(site) / MOST_NOISE - 1).clip(
             0, 1

@@ -34,7 +34,7 @@ SILENT_DAYS = 1  # a morning run has yesterday's readings; older ones do not acc
 NEAR_FACTOR = 1.3  # days within this factor of a suction show the water content that goes with it
 LEAST_NEAR_DAYS = 5
 
-LENT = "It has no probe, so its prediction uses the water content of {probe}."
+LENT = "It has no probe, so its prediction uses that of {probe}. Its own suction was last read {when}."
 READINGS_DECIDE = Reason(Remark.OTHER, "Its own suction readings decide.")
 
 
@@ -175,7 +175,9 @@ def assess(
         if np.isfinite(site.suction_kpa).any():  # a tensiometer alone needs no model, and no remark
             reasons = (*reasons, READINGS_DECIDE) if np.isfinite(site.theta).any() else ()
     if site.probe_from:
-        reasons = (*reasons, Reason(Remark.OTHER, LENT, probe=site.probe_from))
+        read = site.dates[np.isfinite(site.suction_kpa)]
+        when = f"on {read[-1]}" if read.size else "before this record"
+        reasons = (*reasons, Reason(Remark.OTHER, LENT, probe=site.probe_from, when=when))
     if np.any(wrong_unit):
         reasons = (Reason(Doubt.UNIT, SUCTION_UNIT.reason),)
     evidence = weigh(site, prediction, wrong_unit)
@@ -261,9 +263,10 @@ def _informed(outcome: SuctionOutcome, station: Sequence[Site]) -> SuctionOutcom
     if not (others and np.any(outcome.prediction.general)):
         return outcome
     prediction = informed(site, outcome.prediction, others)
-    return replace(
-        outcome, prediction=prediction, evidence=weigh(site, prediction, outcome.evidence.wrong_unit)
-    )
+    evidence = weigh(site, prediction, outcome.evidence.wrong_unit)
+    # A dry sensor elsewhere must not lift this one's veto.
+    likeliest = np.minimum(evidence.likeliest_kpa, outcome.evidence.likeliest_kpa)
+    return replace(outcome, prediction=prediction, evidence=replace(evidence, likeliest_kpa=likeliest))
 
 
 def _silent(outcome: SuctionOutcome, dates: Dates, today: np.datetime64) -> Bools:
