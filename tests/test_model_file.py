@@ -71,6 +71,17 @@ def test_a_file_of_any_version_predicts_what_it_did(method, file):
         np.testing.assert_allclose(daily[["low_kpa", "high_kpa"]], table[["low_kpa", "high_kpa"]], atol=0.01)
 
 
+def test_a_file_with_laboratory_curves_predicts_what_it_did():
+    table = pd.read_csv(
+        FIXTURES / "suction-model-v2-curves.csv"
+    )  # simulated: a known site, and an unlike one
+    model = sr.SuctionModel.load(FIXTURES / "suction-model-v2-curves.npz")
+    daily = model.predict(table[["site", "date", "theta", "precip_mm", "pet_mm"]], check=False).daily
+    answers = ["suction_kpa", "low_kpa", "high_kpa"]
+    assert table["suction_kpa"].max() > 500
+    np.testing.assert_allclose(daily[answers], table[answers], rtol=2e-3, atol=0.01)
+
+
 def saved_as(path, header, arrays):
     save_model(path, "default", SimpleNamespace(stored=lambda: (header, arrays)), {})
     return sr.SuctionModel.load(path).fitted

@@ -24,7 +24,7 @@ from soilresponse.compiled import kernel
 from soilresponse.physics.sensors import NEAR_FLOOR_KPA
 from soilresponse.physics.stores import bucket_deficit, exponential_mean
 from soilresponse.reasons import Doubt, Reason
-from soilresponse.records import VOLUMETRIC, Floats, Site
+from soilresponse.records import VOLUMETRIC, Bools, Floats, Ints, Site
 from soilresponse.suction.band import NO_LIMIT_KPA
 from soilresponse.suction.features import Features, carried, forcing
 from soilresponse.suction.laboratory import Soils, between_steps
@@ -72,7 +72,25 @@ class AnySoil:
         """Suction and the band's edges in kPa, on (3, day). NaN where the soil is not mineral."""
         s, theta, day = self.settings, carried(site.theta), np.arange(len(site.dates))
         renewing = day % np.where(day < 24 * MONTH, MONTH, 4 * MONTH) == 0  # an old record changes slowly
-        renewed = day[renewing]
+        curves = self._curves(site, day[renewing], anchors)
+        latest, (step, rest) = renewing.cumsum() - 1, between_steps(theta)
+        slope = curves[latest, step + 1] - curves[latest, step]
+        today = (curves[latest, step] + rest * slope).astype(float)
+        level = exponential_mean(today, LAG_DAYS)
+        # Noise in the readings adds its own error, by the curve's slope.
+        noise = 1.645 * slope * (np.add(*between_steps(theta + reading_noise(site))) - step - rest)
+        # Suction lags behind the water content, but after a storm the lower edge must not count on that.
+        ends = 10 ** ([np.minimum(level, today), level] + s.hysteresis * (seen.since_wetting - 0.4))
+        ends = ends.clip(max=DRIEST_KPA)
+        kpa, reach = ends[1], [-np.hypot(s.below, noise), np.hypot(s.above, noise)]
+        edges = ((ends + s.offset_kpa) * 10 ** np.array(reach) - s.offset_kpa).clip(
+            SATURATED_KPA, NO_LIMIT_KPA
+        )
+        return np.where(is_mineral(site), [kpa, *edges], np.nan)
+
+    def _curves(self, site: Site, renewed: Ints, anchors: Floats | None) -> Floats:
+        """The weighted mean of the soils' curves as it stands on each of these days, on (day, step of θ)."""
+        s = self.settings
         likeness = self.soils.log_likeness(site)
         fit, prior = np.tile(likeness, (len(renewed), 1)), np.exp(likeness - likeness.max())
         weather, unknown_start = self._from_weather(site)
@@ -92,21 +110,7 @@ class AnySoil:
             said = self.soils.at(level)
             fit -= (((said - said.clip(least[:, None], most[:, None])) / s.read_sigma) ** 2).sum(axis=0) / 2
         weights = np.exp((fit - fit.max(axis=1, keepdims=True)).clip(-30))
-        curves = weights @ self.soils.table.T / weights.sum(axis=1, keepdims=True)
-        month, (step, rest) = renewing.cumsum() - 1, between_steps(theta)
-        slope = curves[month, step + 1] - curves[month, step]
-        today = (curves[month, step] + rest * slope).astype(float)
-        level = exponential_mean(today, LAG_DAYS)
-        # Noise in the readings adds its own error, by the curve's slope.
-        noise = 1.645 * slope * (np.add(*between_steps(theta + reading_noise(site))) - step - rest)
-        # Suction lags behind the water content, but after a storm the lower edge must not count on that.
-        ends = 10 ** ([np.minimum(level, today), level] + s.hysteresis * (seen.since_wetting - 0.4))
-        ends = ends.clip(max=DRIEST_KPA)
-        kpa, reach = ends[1], [-np.hypot(s.below, noise), np.hypot(s.above, noise)]
-        edges = ((ends + s.offset_kpa) * 10 ** np.array(reach) - s.offset_kpa).clip(
-            SATURATED_KPA, NO_LIMIT_KPA
-        )
-        return np.where(is_mineral(site), [kpa, *edges], np.nan)
+        return weights @ self.soils.table.T / weights.sum(axis=1, keepdims=True)
 
     def _from_weather(self, site: Site) -> tuple[Floats, Floats]:
         """The month's w, and by what share of the store it still depends on the unknown first day."""
@@ -137,7 +141,7 @@ def reading_noise(site: Site) -> Floats:
     return np.sqrt(np.append(0, variance).clip(0))[read.cumsum()]
 
 
-def is_mineral(site: Site) -> np.ndarray:
+def is_mineral(site: Site) -> Bools:
     """On each day: is there nothing so far to show that this is peat, or that θ is not volumetric?"""
     organic = site.organic_carbon_pct > PEAT["organic_carbon_pct"] or site.bulk_density < PEAT["bulk_density"]
     label = " ".join(text.lower() for key, text in site.groups.items() if key.lower() == "texture")

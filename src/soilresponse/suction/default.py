@@ -113,7 +113,7 @@ class Default:
             answer[1, ~proven] = np.fmin(answer[1], as_new[1])[~proven]  # it may still be another sensor
             if not same[read][-1]:
                 reasons = [OTHER_SENSOR, *remarks] if known else remarks
-        answer[:, ~read | (np.cumsum(~unknown_weather) == 0)] = np.nan
+        answer[:, np.isnan(answer[0]) | ~read | (np.cumsum(~unknown_weather) == 0)] = np.nan
         return answer, [*reasons, WEATHER_GAP] if doubt[read][-1] > 0 else reasons
 
     def _as_new(self, site: Site, seen: Features, doubt: Floats) -> Banded:

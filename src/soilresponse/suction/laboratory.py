@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from soilresponse.records import Floats, Site
+from soilresponse.records import Floats, Ints, Site
 from soilresponse.variables import TEXTURES
 
 # Conventions on which stored curves depend.
@@ -95,7 +95,7 @@ class Soils:
         return (-2.5 * np.log1p(apart / 4)).astype(np.float32)
 
 
-def between_steps(theta: Floats) -> tuple[np.ndarray, Floats]:
+def between_steps(theta: Floats) -> tuple[Ints, Floats]:
     """The row of a table below each water content, and the share of the way to the next."""
     position = (STEPS * np.sqrt(theta.clip(0) / MOST_THETA)).clip(max=STEPS - 1e-3)
     return position.astype(int), (position % 1).astype(np.float32)
