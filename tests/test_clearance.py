@@ -273,6 +273,53 @@ def test_no_forecast_lowers_todays_rain_so_far(tmp_path, command, weather, so_fa
         assert bool(cleared(data, weather=[tmp_path / f"{name}.csv" for name in weather])) == (not so_far)
 
 
+@pytest.mark.parametrize("so_far", ["hourly", "daily"])
+def test_no_forecast_that_continues_a_gauge_lowers_its_rain_so_far(tmp_path, so_far):
+    soil = table(tmp_path / "plot.csv", suction_kpa=DRY)
+    lines = (
+        rows("{t},0", "2024-06-01", 14 * 24, "h")
+        if so_far == "hourly"
+        else rows("{t:%F},0", "2024-06-01", 14)
+    )
+    ahead = write(tmp_path / "forecast.csv", "date,precip_mm", *rows("{t:%F},1", "2024-06-12", 6))
+    for mm, clears in ((0, ["plot"]), (30, [])):
+        today = f"{TODAY} 00:00:00" if so_far == "hourly" else TODAY
+        gauge = write(tmp_path / "gauge.csv", "time,precip_mm", *lines, f"{today},{mm}")
+        assert cleared(soil, weather=gauge, forecast=ahead) == clears
+
+
+@pytest.mark.parametrize("as_table", [False, True])
+def test_a_forecast_continues_each_stations_own_gauge_and_fills_no_gap(tmp_path, as_table):
+    days, own = pd.date_range("2024-06-01", "2024-06-14"), {"east": 1.0, "west": 2.0}
+    gauges = pd.concat(pd.DataFrame({"station": k, "date": days, "precip_mm": mm}) for k, mm in own.items())
+    gauges.loc[11, "precip_mm"] = np.nan
+    (tmp_path / "in").mkdir()
+    for name, gauge in gauges.groupby("station"):
+        soil = gauge.assign(cbar_35cm=40 + np.arange(14)).drop(columns=["station", *["precip_mm"] * as_table])
+        soil.to_csv(tmp_path / f"in/{name}.csv", index=False)
+    gauges.to_csv(tmp_path / "gauges.csv", index=False)
+    ahead = write(tmp_path / "in/forecast.csv", "date,precip_mm", *rows("{t:%F},0.5", "2024-06-10", 8))
+    given = {"weather": [tmp_path / "gauges.csv", ahead]} if as_table else {"forecast": ahead}
+    rain = sr.read(tmp_path / "in", **given).precip_mm
+    assert sorted(rain.site.values) == sorted(own)
+    for name, mm in own.items():
+        np.testing.assert_equal(rain.sel(site=name).values[10:], [mm, np.nan, mm, mm, 0.5, 0.5, 0.5])
+
+
+def test_a_forecasts_path_is_not_written_into_the_results(tmp_path, command):
+    soil = table(tmp_path / "in/plot.csv", cbar_35cm=DRY)
+    ahead = write(tmp_path / "secret/forecast.csv", "date,precip_mm", *rows("{t:%F},1", TODAY, 6))
+    command("suction", "predict", soil, "--forecast", ahead, "--today", TODAY, "--out", tmp_path / "out")
+    text = (tmp_path / "out/run.json").read_text()
+    assert "forecast.csv" in text and "secret" not in text and tmp_path.name not in text
+
+
+@pytest.mark.parametrize(("cm", "clears"), [(20, False), (60, False), (100, True)])
+def test_a_wet_subsoil_forbids_nothing(tmp_path, cm, clears):
+    path = table(tmp_path / "plot.csv", cbar_35cm=DRY, **{f"cbar_{cm}cm": WET})
+    assert cleared(path) == ["plot_35cm"] * clears
+
+
 def test_last_nights_rain_counts_with_todays_forecast(tmp_path):
     path = hourly(tmp_path, {"14 22:00": 7}, until=f"{TODAY} 05:00")
     write(tmp_path / "forecast.csv", "time,precip_mm", *rows("{t},0.2", "2024-06-14", 72, "h"))

@@ -38,6 +38,7 @@ def read(
     data: Data,
     *,
     weather: PathLike | Sequence[PathLike] | None = None,
+    forecast: PathLike | Sequence[PathLike] | None = None,
     sites: PathLike | pd.DataFrame | None = None,
     columns: Mapping[str, str] | Sequence[str] | None = None,
     lat: float | None = None,
@@ -50,6 +51,7 @@ def read(
     """Daily records on (site, time) from files, folders, network files, a DataFrame or a Dataset.
 
     weather: files whose weather the sites get in place of their own.
+    forecast: files that continue each site's weather, from its last observed day.
     sites: a table with a row of properties and group labels for each site or station.
     columns: what headings mean, as in `{"VWC_1": "theta:%@20"}`: VARIABLE[:UNIT][@DEPTH in cm][#LABEL],
         or "ignore".
@@ -63,12 +65,19 @@ def read(
     """
     defaults = {"weather": weather, "lat": lat, "depth_cm": depth_cm, "clay_pct": clay_pct}
     table = "a table" if isinstance(sites, pd.DataFrame) else sites
-    options = defaults | {"sites": table, "columns": columns, "dates": dates, "stamps": stamps}
+    options = defaults | {
+        "forecast": forecast,
+        "sites": table,
+        "columns": columns,
+        "dates": dates,
+        "stamps": stamps,
+    }
     options["skip_unreadable"] = skip_unreadable or None
     options = {key: value for key, value in options.items() if value is not None}
     if isinstance(data, xr.Dataset) and not options and is_ready(data):
         return data.assign_attrs({"inputs": (), "notes": [], "reading": "{}"} | data.attrs)
-    reader, reading = Reader(skip_unreadable), with_options(TableOptions(), "Options", columns, dates, stamps)
+    reader = Reader(skip_unreadable, settings({"weather": forecast}, Path(), "Options").get("weather", ()))
+    reading = with_options(TableOptions(), "Options", columns, dates, stamps)
     rows = {} if sites is None else load_sites(sites if isinstance(sites, pd.DataFrame) else Path(sites))
     if isinstance(sites, str | os.PathLike):
         reader.settings_files.append(Path(sites))

@@ -37,6 +37,7 @@ def _read(
         list[Path], typer.Argument(metavar="INPUT...", help="Files, folders or a network file.")
     ],
     weather: Weather = None,
+    forecast: Annotated[list[Path] | None, _option("Weather that continues each site's own.", "FILE")] = None,
     sites: Annotated[Path | None, _option("Table of sites: depth_cm, lat, soil, groups.", "FILE")] = None,
     column: Column = None,
     lat: Annotated[float | None, _option("Latitude, for PET, of sites that state none.", "DEGREES")] = None,
@@ -53,6 +54,7 @@ def _read(
     records = read(
         inputs,
         weather=weather or None,
+        forecast=forecast or None,
         sites=sites,
         columns=column or None,
         lat=lat,

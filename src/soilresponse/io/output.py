@@ -72,8 +72,9 @@ class Run:
     def record_folders(self) -> set[Path]:
         """Where the records came from: not the network file, or a file given as weather or table of sites."""
         reading = self.options.get("reading", {})
-        weather = reading.get("weather", [])
-        beside = [reading.get("sites", ""), *(weather if isinstance(weather, list) else [weather])]
+        given = [reading.get(key, []) for key in ("weather", "forecast")]
+        weather = [path for one in given for path in (one if isinstance(one, list) else [one])]
+        beside = [reading.get("sites", ""), *weather]
         files = set(map(Path, self.inputs)) - set(map(Path, beside))
         return {path.parent for path in files if path.suffix.lower() != ".toml"}
 

@@ -36,6 +36,7 @@ class Reader:
     """Reads each file once, and keeps what there is to tell about them."""
 
     skip_unreadable: bool = False
+    forecast: tuple[Path, ...] = ()  # files that continue each site's weather
     skipped: list[str] = field(default_factory=list)  # the names of files and stations left out
     inventory: Inventory = field(default_factory=Inventory)
     notes: Notes = field(default_factory=Notes)
@@ -53,7 +54,7 @@ class Reader:
         else:
             said = [network.defaults, *network.sites.values(), *network.table.values()]
             weather = [path for settings in said for path in settings.get("weather", ())]
-            found = self._channels(network.inputs, weather, optional=True)
+            found = self._channels(network.inputs, [*weather, *self.forecast], optional=True)
         if not found:
             inputs = some(str(path) for path, _ in network.inputs)
             raise InputError("\n".join([f"No records in {inputs}.", *self.notes.lines()[:5]]))
@@ -68,7 +69,8 @@ class Reader:
                 if network.table and not network.in_table(names):
                     self.notes.add(name, "not in the table of sites")
                 joined = self._joined(facts, names, sensor, network.reading)
-                sites.append(make_site(name, sensor, station, joined, facts, self.notes))
+                forecast = self._forecast(facts, names, sensor, network.reading)
+                sites.append(make_site(name, sensor, station, joined, forecast, facts, self.notes))
                 self.inventory.found(sites[-1], names, self._paths[station.name])
                 if station.by_stem and not network.settings_of(names):
                     self.inventory.unlisted.add(name_key(sites[-1].station))
@@ -96,12 +98,26 @@ class Reader:
         """The weather station that a site's settings ask for. Its identity is added to them."""
         if not (paths := facts.get("weather")):
             return None
+        facts["weather_from"], station = self._source(paths, reading).weather_for(names, facts, sensor)
+        self.notes.add(names[0], f"weather from {station.name}")
+        return station
+
+    def _forecast(
+        self, facts: Settings, names: Sequence[str], sensor: SensorSeries, reading: TableOptions
+    ) -> StationSeries | None:
+        """The forecast for its weather station, for itself or its station, or else the only one."""
+        if not self.forecast:
+            return None
+        names = [facts.get("weather_station", names[0]), *names]
+        _, station = self._source(self.forecast, reading).weather_for(names, {}, sensor)
+        self.notes.add(names[1], f"forecast from {station.name}")
+        return station
+
+    def _source(self, paths: tuple[Path, ...], reading: TableOptions) -> WeatherSource:
         if paths not in self._weather:
             stations = self._stations(self._channels([(path, reading) for path in paths], []))
             self._weather[paths] = WeatherFiles(paths, {name: s for name, s in stations.items() if s.weather})
-        facts["weather_from"], station = self._weather[paths].weather_for(names, facts, sensor)
-        self.notes.add(names[0], f"weather from {station.name}")
-        return station
+        return self._weather[paths]
 
     def _stations(
         self, found: dict[str, list[Channel]], *, optional: bool = False

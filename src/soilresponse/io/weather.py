@@ -1,8 +1,8 @@
 """Where weather comes from, how it joins a site's soil readings, and how it is completed."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -24,6 +24,7 @@ WEATHER_KEYS = ("weather", "weather_station")  # the settings that choose a site
 
 # Judgement, in days.
 SPIN_UP_DAYS = 731  # of weather kept before the first soil reading, for the water balance to settle
+MOST_DAYS_FORECAST = 50  # a longer file of weather is taken for a station's record
 MOST_SHARED_DAYS = 100  # between parts of one weather record, such as observations and a forecast
 
 
@@ -56,12 +57,20 @@ class WeatherFiles:
             raise InputError(f"{place} holds no weather. Name its columns with --column.")
         if wanted and wanted not in stations:
             raise InputError(f"{place} has no station {wanted!r}, only {some(stations)}.")
-        if chosen := next(filter(None, map(stations.get, (wanted or "", *names))), None) or self._whole:
+        if named := next(filter(None, map(stations.get, (wanted or "", *names))), None):
+            named = reduce(with_forecast, [] if named.by_stem else self._forecasts, named)
+        if chosen := named or self._whole:
             return f"{chosen.name} in {', '.join(map(str, self.paths))}", chosen
         raise InputError(
             f"{place} holds several stations ({some(stations)}), and none is called {names[0]!r}. "
             "Give each site its `weather` or `weather_station` in the table of sites or the network file."
         )
+
+    @cached_property
+    def _forecasts(self) -> list[StationSeries]:
+        """Short files that name no station. They continue each station of a table that names its own."""
+        unnamed = [station for station in self.stations.values() if station.by_stem]
+        return [one for one in unnamed if max(map(len, one.weather.values())) <= MOST_DAYS_FORECAST]
 
     @cached_property
     def _whole(self) -> StationSeries | None:
@@ -85,10 +94,14 @@ def make_site(
     sensor: SensorSeries,
     station: StationSeries,
     joined: StationSeries | None,
+    forecast: StationSeries | None,
     facts: Mapping[str, Any],
     notes: Notes,
 ) -> Site:
-    """The site from its spin-up to the last day of soil or weather. Joined weather replaces its own."""
+    """The site from its spin-up to the last day of soil or weather.
+
+    Joined weather replaces its own, and a forecast continues whichever it has.
+    """
     elsewhere = {key: series for key, series in joined.weather.items() if key != "tsoil_c"} if joined else {}
     weather = station.weather | sensor.water
     gauge = {key: weather.pop(key) for key in RAIN if key in weather and "precip_mm" in elsewhere}
@@ -99,6 +112,8 @@ def make_site(
         notes.add(name, f"has its own {' and '.join(own_water)}")
     if joined and "pet_mm" in station.weather and "pet_mm" not in joined.weather:
         notes.add(name, "keeps its own PET, since the weather file gives none")
+    if forecast:
+        weather = with_forecast(replace(station, weather=weather), forecast).weather
     every = [series.index for series in (*sensor.series.values(), *weather.values())]
     soil = [series.index for key, series in sensor.series.items() if key in PROBES]
     (start, end), (first, last) = _span(every), _span(soil or every)
@@ -170,6 +185,22 @@ def _add_pet(daily: dict[str, Floats], dates: Dates, own: slice, lat: float, ele
         return "PET is given for few days only; --lat would work it out" if given else "no PET; give --lat"
     daily["pet_mm"], method = best_pet(dates, lat, daily, elevation_m)
     return f"PET by {method}" + (", in place of the given PET, which covers too few days" if given else "")
+
+
+def with_forecast(observed: StationSeries, forecast: StationSeries) -> StationSeries:
+    """Each variable goes on from its last observed day. A gap before that day stays a gap."""
+    own = {key: series.dropna() for key, series in observed.weather.items()}
+    last = {key: series.index.max() for key, series in own.items() if len(series)}
+    ahead = {
+        key: series[series.index >= last.get("precip_mm" if key in RAIN else key, -np.inf)]
+        for key, series in forecast.weather.items()
+        if key != "tsoil_c"
+    }
+    ahead = {key: series for key, series in ahead.items() if len(series)}
+    weather = filled(observed.weather, ahead)
+    if "precip_mm" in last and "precip_mm" in ahead:
+        weather["precip_mm"] = continued(observed.weather, ahead)
+    return replace(observed, weather=weather)
 
 
 def continued(first: Mapping[str, pd.Series], second: Mapping[str, pd.Series]) -> pd.Series:

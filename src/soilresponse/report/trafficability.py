@@ -11,7 +11,7 @@ from soilresponse.report import figures as fig
 from soilresponse.report import suction
 from soilresponse.report.page import Block, Chart, Expiring, Facts, Heading, Note, Sites, Table, render
 from soilresponse.suction.thresholds import Drier
-from soilresponse.trafficability.outcome import Clearance, SuctionOutcome, out_of_date
+from soilresponse.trafficability.outcome import SUBSOIL_CM, Clearance, SuctionOutcome, out_of_date
 from soilresponse.trafficability.rules import CLASSES, OBSTACLES, PERMITS, SOURCES, Machine, Permit, Rules
 
 TONES = {"yes": "good", "no": "bad"}
@@ -173,7 +173,8 @@ def _rules(rules: Rules, method: str) -> list[Block]:
         f"Sensors {depths} were accepted for this page, though the soil at the rules' depth may be wetter."
         if rules.accept_depth
         else f"A sensor {depths} can forbid driving but never clear it, unless its depth is accepted.",
-        "A sensor that is too wet, missing or silent forbids driving at all other sensors of its station.",
+        "A sensor that is too wet, missing or silent forbids driving at all other sensors of its station. "
+        f"One below {rules.deepest_cm + SUBSOIL_CM:g} cm does not, unless it is missing from the input.",
         f"Compaction cannot be undone, so doubt means no. Suction was predicted by the {method} method. "
         "Days marked forecast or carried over have no reading, and take the given weather as true.",
     ]

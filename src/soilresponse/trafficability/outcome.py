@@ -31,6 +31,7 @@ from soilresponse.trafficability.rules import (
 
 # Judgement.
 SILENT_DAYS = 1  # a morning run has yesterday's readings; older ones do not account for a sensor
+SUBSOIL_CM = 20.0  # a sensor further than this below the rules' depths has no say in its station's answer
 NEAR_FACTOR = 1.3  # days within this factor of a suction show the water content that goes with it
 LEAST_NEAR_DAYS = 5
 
@@ -239,13 +240,14 @@ def by_station(
         dates = np.arange(min(ends), max(ends) + 1)
         days = [(one.site.dates - dates[0]).astype(int) for one in together]
         wettest = np.full(len(dates), np.nan)
+        heeded = [one for one in together if not one.site.depth_cm > rules.deepest_cm + SUBSOIL_CM]
         for one, own in zip(together, days, strict=True):
             forbidding = np.full(len(dates), np.nan)
-            forbidding[own] = one.evidence.forbidding_kpa
+            forbidding[own] = one.evidence.forbidding_kpa if one in heeded else np.nan
             if own.size:  # a record that ends sooner than the others goes on forbidding
                 forbidding[own[-1] :][: HEEDED_DAYS + 1] = forbidding[own[-1]]
             wettest = np.fmin(wettest, forbidding)
-        silent = {one.site.name: _silent(one, dates, today) for one in together}
+        silent = {one.site.name: _silent(one, dates, today) for one in heeded or together}
         missing = [name for one in together for name in one.site.missing_sensors.split("; ") if name]
         unaccounted = np.any(list(silent.values()), axis=0) | bool(missing)
         names = tuple(

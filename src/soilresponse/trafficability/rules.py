@@ -257,7 +257,7 @@ def judge(
 ) -> Trafficability:
     """Class and clearance on each day.
 
-    The station's wettest sensor can forbid, whatever its depth, and so does any that is `unaccounted` for.
+    The station's wettest sensor can forbid, and so does any that is `unaccounted` for.
     """
     site, decisive = evidence.site, evidence.least_kpa
     needed = rules.needed_kpa(machine, site.clay_pct)
