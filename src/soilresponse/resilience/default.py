@@ -160,10 +160,8 @@ def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | N
 def _context(found: Assessment, evidence: Evidence, k: int, event: Span, threshold: float) -> Context:
     own, weights = evidence.profile.sensors[k], evidence.weights()
     time, mean, start, stop = own.time, 100 * own.level, in_years(event.start), in_years(event.end + 1)
-    before, late = (
-        (time < start) & (time > time[time < start][-1] - RECENT_YEARS),
-        time > time[-1] - LAST_YEARS,
-    )
+    before = (time < start) & (time > time[time < start][-1] - RECENT_YEARS)
+    late = time > time[-1] - LAST_YEARS
 
     def departure(residual: Floats, quarters: Bools = late) -> float:
         return mean * (residual[quarters].mean() - residual[before].mean())
@@ -177,10 +175,8 @@ def _context(found: Assessment, evidence: Evidence, k: int, event: Span, thresho
         cause: moved(*(kind for kind in Kind if kind.cause is cause))
         for cause in (Cause.SENSOR, Cause.WEATHER, Cause.OTHER_TIME)
     }
-    site, visits = (
-        own.site,
-        [b.date for b in found.breaks if b.kind is Kind.VISIT and toward * b.size > threshold],
-    )
+    visits = [one.date for one in found.breaks if one.kind is Kind.VISIT and toward * one.size > threshold]
+    dated = (*own.site.replaced, *own.site.managed, *visits)
     recorded = np.any((time > start - QUARTER) & (time < stop + QUARTER))
     lasting = weights * evidence.lasting
     return Context(
@@ -190,9 +186,7 @@ def _context(found: Assessment, evidence: Evidence, k: int, event: Span, thresho
         late=departure(shown),
         drifted=moved(Kind.DRIFT),
         moved_by=max(causes, key=causes.__getitem__),
-        interrupted=any(
-            start - 0.5 < in_years(day) < stop + 1 for day in (*site.replaced, *site.managed, *visits)
-        ),
+        interrupted=any(start - 0.5 < in_years(day) < stop + 1 for day in dated),
         as_read=departure(toward * own.residual),
         depths=len(evidence.profile.sensors),
         years_after=time[-1] + QUARTER / 2 - stop,

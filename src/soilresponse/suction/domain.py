@@ -48,10 +48,8 @@ def profile(site: Site, seen: Features) -> Floats:
 def distances(site: Site, seen: Features, profiles: Floats) -> Iterator[Floats]:
     """For each training site, on (trait, day): the difference from it, in tolerances."""
     cycle, soil = _cycle(site), _soil(site, seen)
-    weather, tolerances = (
-        np.array([site.precip_mm, site.pet_mm, site.tair_c]),
-        np.array(list(TRAITS.values())),
-    )
+    weather = np.array([site.precip_mm, site.pet_mm, site.tair_c])
+    tolerances = np.array(list(TRAITS.values()))
     for trained in profiles:
         yield _apart(weather, trained[:9].reshape(3, 3) @ cycle, soil, trained[9:], tolerances)
 

@@ -12,10 +12,8 @@ from soilresponse.suction.method import Fitted, Prediction
 
 # Judgement, checked with `benchmarks/suction_world.py DATA profile`.
 FARTHEST_CM = 30.0  # between a suction sensor and the probe that it borrows
-PULL, PULL_CM = (
-    0.6,
-    60.0,
-)  # a reading's weight at its own depth, and the distance over which that fades to 1/e
+PULL = 0.6  # a reading's weight at its own depth
+PULL_CM = 60.0  # the distance over which that fades to 1/e
 
 
 def with_lent_probes(sites: Sequence[Site], names: Collection[str] | None = None) -> list[Site]:
@@ -56,7 +54,7 @@ def informed(site: Site, prediction: Prediction, others: Sequence[Site]) -> Pred
         pull = prediction.general * PULL * np.exp(-abs(other.depth_cm - site.depth_cm) / PULL_CM)
         moved = between(kpa, read, pull)
         low = np.minimum(low, low * moved / kpa)
-        high = np.where(high >= NO_LIMIT_KPA, high, high * moved / kpa)
+        high = np.where(high >= NO_LIMIT_KPA, high, np.minimum(high * moved / kpa, NO_LIMIT_KPA))
         kpa = moved
     return replace(prediction, suction_kpa=kpa, low_kpa=low, high_kpa=high)
 
