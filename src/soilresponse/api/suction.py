@@ -60,9 +60,8 @@ class SuctionResult(Result):
     @property
     def about_driving(self) -> bool:
         """Whether a machine or a depth of the rules was given. If not, the report is about suction."""
-        rules = self.rules
-        at_depth = any(rules.shallowest_cm <= one.site.depth_cm <= rules.deepest_cm for one in self.outcomes)
-        return self.machine is not None or rules.accept_depth or at_depth
+        at_depth = any(self.rules.depth_counts(one.site.depth_cm) for one in self.outcomes)
+        return self.machine is not None or at_depth
 
     @cached_property
     def summary(self) -> pd.DataFrame:

@@ -44,7 +44,8 @@ def fit_method(name: str, sites: Sequence[Site], *, check: bool, **options: Any)
     if name == "default":
         sites = with_lent_probes(sites)
         if "any_soil" not in options:  # what laboratories know is part of every model
-            options["any_soil"] = load_model()[1].any_soil  # type: ignore[attr-defined]
+            bundled: Any = options.get("start") or load_model()[1]
+            options["any_soil"] = bundled.any_soil
     return fit_function(name)([clean(site) for site in sites] if check else sites, **options)
 
 

@@ -40,9 +40,7 @@ class Context(NamedTuple):
     as_read: float  # `late` with all breaks left in
     depths: int  # that were judged together
     years_after: float  # from the event to the last reading
-    watched_years: (
-        float  # of readings in the event's second half and the two years after it; 0 without any in it
-    )
+    watched_years: float  # of readings from the event's middle to two years after it; 0 if it has none
     gain: float  # the last years' swing from wet to dry over the baseline's, for the same weather
 
 

@@ -9,7 +9,7 @@ from soilresponse.physics.seasons import harmonics, year_fraction
 from soilresponse.records import Floats, Site
 from soilresponse.suction.features import Features
 
-# All constants are judgement, checked with `benchmarks/suction_accuracy.py DATA domain`.
+# All constants are judgement, checked with `benchmarks/suction_world.py`.
 # How far each trait may lie from a training site's and still count as alike, and what differs.
 TRAITS = {
     "its rain": np.log(1.5),  # this and the other logarithms are of ratios
@@ -28,10 +28,10 @@ TRAITS = {
 FAMILIAR, DRIER_DOUBT = 0.55, 0.3
 FARTHEST = 1.5  # in those tolerances: here the band has no limits, and beyond it there is no answer
 SPELL_MM = (400.0, 150.0)  # rain and demand that a spell of odd weather may add without meaning a climate
+SPELL_DAYS = 40.0  # the same for temperature
 SUMMER_MM = 500.0  # the demand after which a record has shown how its soil dries
 CLOSE_COUPLING = 0.6  # any closer correlation with the weather counts as the same
 DEMAND_DAYS = 15.0  # over which PET is averaged, to compare the timing of seasons
-SPELL_DAYS = 40.0  # the same for temperature
 
 
 def profile(site: Site, seen: Features) -> Floats:

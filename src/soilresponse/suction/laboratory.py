@@ -13,11 +13,10 @@ import numpy as np
 import pandas as pd
 
 from soilresponse.records import Floats, Ints, Site
-from soilresponse.variables import TEXTURES
 
 # Conventions on which stored curves depend.
 LEVELS = np.array([-0.5, 0, 0.5, 1, 1.5, 2, 2.5, 3.18])  # log10 kPa; the last is the wilting point
-OVEN_DRY = 5.8  # from there θ falls to zero at this level (Campbell and Shiozawa 1992)
+OVEN_DRY = 5.8  # from there θ falls to zero at this level
 DRIEST = 4.3  # no living soil at a probe's depth gets much drier
 MOST_THETA, STEPS = 0.8, 63  # curves are tabulated at even steps of the square root of θ
 
@@ -26,17 +25,20 @@ SOILS = 1000
 GAIN, OFFSET = 0.15, 0.02  # standard deviations of a probe's log gain, and of its offset in m³/m³
 STONY, FINE_EARTH = 0.15, (0.35, 0.85)  # the share of soils with many stones, and what those leave
 SPREAD = {"sand_pct": 8.0, "clay_pct": 5.0, "bulk_density": 0.3}  # by which like soils differ
-CLASS_CENTRES = dict(  # sand and clay in the middle of each USDA class, %
-    zip(
-        TEXTURES,
-        zip(
-            (92, 82, 65, 42, 21, 7, 60, 32, 10, 52, 7, 20),
-            (3, 6, 10, 18, 14, 6, 27, 33, 33, 42, 47, 58),
-            strict=True,
-        ),
-        strict=True,
-    )
-)
+CLASS_CENTRES = {  # sand and clay in the middle of each USDA class, %
+    "sand": (92, 3),
+    "loamy sand": (82, 6),
+    "sandy loam": (65, 10),
+    "loam": (42, 18),
+    "silt loam": (21, 14),
+    "silt": (7, 6),
+    "sandy clay loam": (60, 27),
+    "clay loam": (32, 33),
+    "silty clay loam": (10, 33),
+    "sandy clay": (52, 42),
+    "silty clay": (7, 47),
+    "clay": (20, 58),
+}
 
 
 @dataclass(frozen=True, eq=False)

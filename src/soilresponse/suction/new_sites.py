@@ -17,7 +17,7 @@ YOUNG_DAYS = 180  # until a new site has this many readings, it gets the band of
 ALIKE, UNLIKE = 0.9, 1.2  # tolerances from the second most similar site, over which the regression gives way
 # Training sites that disagree give a band as wide as that for any soil. Their regression is then not used.
 WIDEST = 3.3  # in natural logarithms, up to 60 kPa
-MOST_NOISE = 0.015  # m³/m³; it does so too from this much noise in the readings to twice as much
+MOST_NOISE = 0.015  # m³/m³; the regression also gives way from this much noise to twice as much
 
 TOO_UNLIKE = "{result}: the site differs from the model's training sites in {traits}."
 
@@ -63,11 +63,10 @@ class NewSites:
         drier = np.maximum(doubt, domain.DRIER_DOUBT * (apart.max(axis=0) - domain.FAMILIAR)).clip(max=1)
         answer = np.where(unlike > 1, np.nan, self._regressed(site, seen, coefficients, doubt, drier))
         last = np.isfinite(site.theta).cumsum().argmax()
-        traits = ", ".join(compress(domain.TRAITS, apart[:, last] > 1))
+        if not (traits := ", ".join(compress(domain.TRAITS, apart[:, last] > 1))):
+            return answer, []
         result = "There is no answer" if unlike[last] > 1 else "The band is widened"
-        return answer, [Reason(Doubt.UNLIKE_TRAINING, TOO_UNLIKE, result=result, traits=traits)] * bool(
-            traits
-        )
+        return answer, [Reason(Doubt.UNLIKE_TRAINING, TOO_UNLIKE, result=result, traits=traits)]
 
     def _regressed(
         self, site: Site, seen: Features, coefficients: Floats, wetter: Floats, drier: Floats

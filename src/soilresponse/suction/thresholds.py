@@ -19,8 +19,8 @@ from soilresponse.periods import first_month, split
 from soilresponse.physics.sensors import (
     BELOW_FLOOR_KPA,
     NEAR_FLOOR_KPA,
-    PROOF_READINGS,
     TENSIOMETER_MOST_KPA,
+    proven_dielectric,
 )
 from soilresponse.records import NO_DATE, Bools, Dates, Floats
 from soilresponse.suction.band import NO_LIMIT_KPA
@@ -87,7 +87,7 @@ def probability_drier(kpa: float, prediction: Prediction, readings: Floats, may_
     """
     from scipy.special import log_ndtr, ndtr
 
-    dielectric = np.cumsum(readings > TENSIOMETER_MOST_KPA) >= PROOF_READINGS
+    dielectric = proven_dielectric(readings)
     at_ceiling = ~dielectric & (readings >= NEAR_CEILING_KPA) & (readings <= TENSIOMETER_MOST_KPA)
     at_floor = may_have_floor & (readings >= BELOW_FLOOR_KPA) & (readings < NEAR_FLOOR_KPA)
     threshold, bound = _sigmas(kpa, prediction), _sigmas(readings, prediction)

@@ -13,6 +13,7 @@ from soilresponse.physics.sensors import (
     TENSIOMETER_CEILING_KPA,
     TENSIOMETER_MOST_KPA,
     TENSIOMETER_RANGE_KPA,
+    proven_dielectric,
 )
 from soilresponse.physics.stores import max_24h_precip
 from soilresponse.records import Bools, Floats, Ints, Site
@@ -144,6 +145,10 @@ class Rules:
         if not self.very_moist_kpa <= self.moist_kpa <= self.dry_kpa:
             raise InputError("The class limits must rise: very_moist_kpa, moist_kpa, dry_kpa.")
 
+    def depth_counts(self, depth_cm: float) -> bool:
+        """Whether a sensor at this depth may clear a site."""
+        return self.accept_depth or self.shallowest_cm <= depth_cm <= self.deepest_cm
+
     def light_soil(self, clay_pct: float) -> bool:
         """Whether the soil is known to have little clay."""
         return bool(clay_pct <= self.clay_limit_pct)
@@ -198,7 +203,7 @@ class Trafficability:
 def may_have_floor(readings: Floats) -> Bools:
     """On each day: have the readings so far failed to prove that they come from a tensiometer?"""
     reads_low = np.cumsum(readings < BELOW_FLOOR_KPA) >= PROOF_READINGS
-    return ~reads_low | (np.cumsum(readings > TENSIOMETER_MOST_KPA) >= PROOF_READINGS)
+    return ~reads_low | proven_dielectric(readings)
 
 
 def weigh(site: Site, prediction: Prediction, wrong_unit: Bools | bool = False) -> SuctionEvidence:
@@ -229,8 +234,7 @@ def weigh(site: Site, prediction: Prediction, wrong_unit: Bools | bool = False) 
     least = np.where(measured | carried_over, read_kpa, factor * prediction.low_kpa)
     likeliest = np.where(by_reading, latest, factor * prediction.suction_kpa)
     shown_kpa = np.where(by_reading, readings, np.fmax(readings, prediction.suction_kpa))
-    beyond = [np.cumsum(kpa > TENSIOMETER_MOST_KPA) >= PROOF_READINGS for kpa in (readings, shown_kpa)]
-    dielectric = np.where(by_reading, *beyond)
+    dielectric = np.where(by_reading, proven_dielectric(readings), proven_dielectric(shown_kpa))
     range_kpa = np.select([dielectric, by_reading], [np.inf, TENSIOMETER_RANGE_KPA], TENSIOMETER_CEILING_KPA)
     least = np.where(at_floor | wrong_unit, np.nan, least)
     return SuctionEvidence(site, source, least, likeliest, at_floor, range_kpa, wrong_unit)
@@ -263,7 +267,7 @@ def judge(
     needed = rules.needed_kpa(machine, site.clay_pct)
     storm = max_24h_precip(site.precip_mm, site.max_24h_precip_mm)
     rain = np.stack([site.precip_mm, storm, _day_before(site.precip_mm), _day_before(storm)])
-    depth_counts = rules.accept_depth or rules.shallowest_cm <= site.depth_cm <= rules.deepest_cm
+    depth_counts = rules.depth_counts(site.depth_cm)
     vetoes = {
         Obstacle.TOO_STONY: site.stones_pct >= rules.stones_limit_pct,
         Obstacle.HEAVY_RAIN: (rain > rules.rain_limit_mm).any(axis=0),
