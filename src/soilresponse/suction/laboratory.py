@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from soilresponse.physics.curves import VanGenuchten
 from soilresponse.records import Floats, Ints, Site
 
 # Conventions on which stored curves depend.
@@ -54,9 +55,8 @@ class Soils:
 
         A source counts by the square root of its size, and rare classes are drawn a little more often.
         """
-        rng, column = np.random.default_rng(0), {k: samples[k].to_numpy()[:, None] for k in samples}
-        filled = (1 + (column["alpha_per_kpa"] * 10**LEVELS) ** column["n"]) ** (1 / column["n"] - 1)
-        theta = column["theta_r"] + (column["theta_s"] - column["theta_r"]) * filled
+        rng, fits = np.random.default_rng(0), samples[["theta_r", "theta_s", "alpha_per_kpa", "n"]].to_numpy()
+        theta = np.array([VanGenuchten(*fit).theta(10**LEVELS) for fit in fits])
         lost = np.sqrt(-np.diff(theta, append=0))
         table = np.column_stack([samples[list(SPREAD)], lost])
         weight = samples.groupby("source")["source"].transform("size").to_numpy() ** -0.5
