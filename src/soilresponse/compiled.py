@@ -13,16 +13,14 @@ Function = TypeVar("Function", bound=Callable[..., object])
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
-# Sums may be reordered so that loops vectorise; NaN, which marks a missing day, keeps its meaning.
-_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
-
 
 def kernel(function: Function) -> Function:
     """Compile with Numba, cached on disk where a folder is writable.
 
     The cache misses edits to a kernel in another file, so kernels that call each other share a file.
+    Without `fastmath`, a run that compiles and one that loads the cache agree to the last digit.
     """
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # a read-only install and home: compile in every run instead
         compiled.enable_caching()
     return cast(Function, compiled)
