@@ -9,14 +9,14 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from soilresponse.variables import MEASURED, PROPERTIES, SUBDAILY, VOLUMETRIC, texture_class
+from soilresponse.variables import ENSEMBLE, MEASURED, PROPERTIES, SUBDAILY, VOLUMETRIC, texture_class
 
 Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
 Ints = NDArray[np.integer[Any]]
 Dates = NDArray[np.datetime64]
 
-UNITS = {name: variable.unit for name, variable in (MEASURED | SUBDAILY).items()}  # of a site's series
+UNITS = {name: v.unit for name, v in (MEASURED | SUBDAILY | ENSEMBLE).items()}  # of a site's series
 TEXTS = ("station", "theta_unit", "missing_sensors", "weather_from", "event")
 KNOWN_DATES = ("replaced", "managed", "retired")  # in a Dataset, ISO dates with blanks between them
 YEAR_DAYS = 365.25
@@ -38,6 +38,8 @@ class Site:
     last_suction_kpa: Floats
     max_24h_precip_mm: Floats
     least_precip_mm: Floats
+    wet_precip_mm: Floats
+    wet_24h_precip_mm: Floats
     station: str = ""
     theta_unit: str = VOLUMETRIC  # a relative product is a fraction of saturation, and says so here
     depth_cm: float = np.nan

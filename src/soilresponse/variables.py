@@ -132,6 +132,11 @@ SUBDAILY = {
     "max_24h_precip_mm": Variable("Most rain in 24 hours that end with rain on this day", "mm", units=(MM,)),
     "least_precip_mm": Variable("Rain so far, on a day whose total is unknown", "mm", units=(MM,)),
 }
+# And these on the days of an ensemble forecast. Nine members in ten stay below each.
+ENSEMBLE = {
+    "wet_precip_mm": Variable("The day's part of a wet member's running total of rain", "mm", units=(MM,)),
+    "wet_24h_precip_mm": Variable("Most rain in 24 hours in a wet member", "mm", units=(MM,)),
+}
 # Read only to work out mean temperature and PET.
 PET_INPUTS = {
     "tmin_c": Variable("Lowest air temp.", "°C", -90, 60, TEMPERATURE_UNITS, "min"),
@@ -146,7 +151,7 @@ PET_INPUTS = {
     "wind_ms": Variable("Wind at 2 m", "m/s", 0, 75, _SPEED),
 }
 _IRRIGATION = Variable("Irrigation", "mm/d", 0, 1900, WATER_UNITS, "sum")  # a site holds it within its rain
-VARIABLES = MEASURED | SUBDAILY | {"irrigation_mm": _IRRIGATION} | PET_INPUTS
+VARIABLES = MEASURED | SUBDAILY | ENSEMBLE | {"irrigation_mm": _IRRIGATION} | PET_INPUTS
 TOTALS = tuple(name for name, variable in VARIABLES.items() if variable.over_day == "sum")
 _EXTREME = {"min": np.minimum, "max": np.maximum}
 EXTREMES = {name: _EXTREME[v.over_day] for name, v in VARIABLES.items() if v.over_day in _EXTREME}

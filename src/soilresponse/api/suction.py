@@ -32,6 +32,7 @@ from soilresponse.trafficability.rules import (
     Rules,
     may_have_floor,
 )
+from soilresponse.trafficability.stations import Outlook, outlooks
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -66,6 +67,16 @@ class SuctionResult(Result):
     @cached_property
     def summary(self) -> pd.DataFrame:
         return pd.DataFrame([self._answer(outcome) for outcome in self.outcomes])
+
+    @cached_property
+    def outlooks(self) -> list[Outlook]:
+        """What each station allows on `today` and each day ahead, for any machine."""
+        return outlooks(self.outcomes, self.rules, self.today)
+
+    @cached_property
+    def stations(self) -> pd.DataFrame:
+        """Whether the machine may drive at each station, today and on each day ahead: yes, no or unknown."""
+        return pd.DataFrame([row for one in self.outlooks for row in one.rows(self.machine, self.rules)])
 
     @cached_property
     def latest(self) -> pd.DataFrame:
@@ -125,7 +136,7 @@ class SuctionResult(Result):
         }
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        tables = {"summary.csv": self.summary, "suction.csv": self._daily()}
+        tables = {"stations.csv": self.stations, "summary.csv": self.summary, "suction.csv": self._daily()}
         return tables | ({"dry_days.csv": self.dry_days} if self.thresholds else {})
 
     def html(self) -> str:

@@ -11,8 +11,17 @@ from soilresponse.report import figures as fig
 from soilresponse.report import suction
 from soilresponse.report.page import Block, Chart, Expiring, Facts, Heading, Note, Sites, Table, render
 from soilresponse.suction.thresholds import Drier
-from soilresponse.trafficability.outcome import SUBSOIL_CM, Clearance, SuctionOutcome, out_of_date
-from soilresponse.trafficability.rules import CLASSES, OBSTACLES, PERMITS, SOURCES, Machine, Permit, Rules
+from soilresponse.trafficability.outcome import Clearance, SuctionOutcome, out_of_date
+from soilresponse.trafficability.rules import (
+    CLASSES,
+    OBSTACLES,
+    PERMITS,
+    SOURCES,
+    SUBSOIL_CM,
+    Machine,
+    Permit,
+    Rules,
+)
 
 TONES = {"yes": "good", "no": "bad"}
 RETIRE = "If a sensor is gone for good, give its date under `retired` in the table of sites."

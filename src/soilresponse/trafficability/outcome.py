@@ -31,7 +31,6 @@ from soilresponse.trafficability.rules import (
 
 # Judgement.
 SILENT_DAYS = 1  # a morning run has yesterday's readings; older ones do not account for a sensor
-SUBSOIL_CM = 20.0  # a sensor further than this below the rules' depths has no say in its station's answer
 NEAR_FACTOR = 1.3  # days within this factor of a suction show the water content that goes with it
 LEAST_NEAR_DAYS = 5
 
@@ -119,8 +118,8 @@ class SuctionOutcome:
         if cleared[day:].any():
             start = day + int(cleared[day:].argmax())
             first, last = dates[start], dates[start + np.append(cleared[start:], False).argmin() - 1]
-        read = dates[(np.isfinite(site.theta) | np.isfinite(site.suction_kpa)) & (dates <= date)]
         answered = date in dates[self.source > 0]
+        obstacle = list(Obstacle)[traffic.obstacle[day] if answered else 0]
         return Clearance(
             date=date,
             may_drive=bool(answered and cleared[day]),
@@ -130,12 +129,18 @@ class SuctionOutcome:
             decisive_kpa=float(traffic.decisive_kpa[day]) if answered else np.nan,
             needed_kpa=traffic.needed_kpa,
             source=list(SuctionSource)[self.source[day] if answered else 0],
-            last_reading=read[-1] if read.size else NO_DATE,
-            obstacle=self._why_not(traffic.obstacle[day]) if answered else self._why_unanswered(date),
+            last_reading=self.last_reading(date),
+            obstacle=self.why_not(obstacle) if answered else self._why_unanswered(date),
         )
 
-    def _why_not(self, position: int) -> Reason:
-        obstacle = list(Obstacle)[position]
+    def last_reading(self, date: np.datetime64) -> np.datetime64:
+        """The last day up to `date` with a water content or a suction."""
+        site = self.site
+        read = site.dates[(np.isfinite(site.theta) | np.isfinite(site.suction_kpa)) & (site.dates <= date)]
+        return max(read[-1:], default=NO_DATE)
+
+    def why_not(self, obstacle: Obstacle) -> Reason:
+        """The obstacle in words, with the names of missing sensors."""
         if obstacle is Obstacle.NOT_ACCOUNTED_FOR and self.unaccounted:
             return Reason(obstacle, obstacle + ": {sensors}", sensors=", ".join(self.unaccounted))
         return Reason(obstacle, obstacle.value)
@@ -143,7 +148,7 @@ class SuctionOutcome:
     def _why_unanswered(self, date: np.datetime64) -> Reason:
         dates, obstacle = self.site.dates, Obstacle.NO_SUCTION
         if np.any(self.evidence.wrong_unit & (dates <= date) & (dates >= date - 1)):
-            return self._why_not(Obstacle.WRONG_UNIT.position)
+            return self.why_not(Obstacle.WRONG_UNIT)
         if np.isfinite(self.site.theta[dates == date]).any():
             return Reason(obstacle, "the model has no answer for this site")
         read = np.isin(self.source, (SuctionSource.MEASURED.position, SuctionSource.MODELLED.position))
@@ -240,7 +245,7 @@ def by_station(
         dates = np.arange(min(ends), max(ends) + 1)
         days = [(one.site.dates - dates[0]).astype(int) for one in together]
         wettest = np.full(len(dates), np.nan)
-        heeded = [one for one in together if not one.site.depth_cm > rules.deepest_cm + SUBSOIL_CM]
+        heeded = [one for one in together if rules.heeds(one.site.depth_cm)]
         for one, own in zip(together, days, strict=True):
             forbidding = np.full(len(dates), np.nan)
             forbidding[own] = one.evidence.forbidding_kpa if one in heeded else np.nan

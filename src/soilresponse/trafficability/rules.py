@@ -1,5 +1,6 @@
 """The Swiss rules for construction sites. Compaction cannot be undone, so doubt means no."""
 
+from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 from enum import StrEnum
 
@@ -77,6 +78,7 @@ class Obstacle(Coded):
     WRONG_UNIT = "the suction is too high for kPa, and probably in hPa"
     BEYOND_RANGE = "the machine's limit is beyond what the sensor can read"
     TOO_STONY = "the rules do not hold for so stony a soil"
+    MAY_RAIN = "heavy rain is possible"
 
 
 # The words at each position.
@@ -89,6 +91,7 @@ KG_CM2_PER_BAR = 1.01972
 # Judgement, checked with `benchmarks/suction_accuracy.py DATA carried`.
 CARRIED_SHARE = 0.9  # of a reading is left the next day, if it was not falling and no rain came
 CARRIED_RAIN_MM = 20.0  # this much rain on the two days divides it by e
+SUBSOIL_CM = 20.0  # a sensor further than this below the rules' depths has no say in its station's answer
 HEEDED_DAYS = 14  # for which a wet reading forbids after the sensor has fallen silent
 
 
@@ -149,6 +152,10 @@ class Rules:
         """Whether a sensor at this depth may clear a site."""
         return self.accept_depth or self.shallowest_cm <= depth_cm <= self.deepest_cm
 
+    def heeds(self, depth_cm: float) -> bool:
+        """Whether a sensor at this depth can forbid driving at its station."""
+        return not depth_cm > self.deepest_cm + SUBSOIL_CM
+
     def light_soil(self, clay_pct: float) -> bool:
         """Whether the soil is known to have little clay."""
         return bool(clay_pct <= self.clay_limit_pct)
@@ -160,10 +167,14 @@ class Rules:
         (15.0, 25.0)
         """
         load = machine.weight_t * machine.pressure_kg_cm2 if machine else 0.0
-        limit = max(load * self.machine_factor, self.moist_kpa)
+        margin, least = self.demands(clay_pct, bool(machine and machine.ordinary_tyres))
+        return max(load * self.machine_factor + margin, least)
+
+    def demands(self, clay_pct: float, ordinary_tyres: bool) -> tuple[float, float]:
+        """What the soil adds to a machine's limit, and the least suction that any machine needs, in kPa."""
         if not self.light_soil(clay_pct):
-            return max(limit + self.clay_margin_kpa, self.dry_kpa)
-        return max(limit, self.dry_kpa) if machine and machine.ordinary_tyres else limit
+            return self.clay_margin_kpa, max(self.moist_kpa + self.clay_margin_kpa, self.dry_kpa)
+        return 0.0, self.dry_kpa if ordinary_tyres else self.moist_kpa
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,6 +204,8 @@ class Trafficability:
     permits: Ints  # in Permit, after clay and the vetoes; a vehicle must also be within its limit
     obstacle: Ints  # in Obstacle: why the machine may not drive, 0 where it may
     needed_kpa: float
+    allowed_kpa: Floats  # the most that a machine may need and still drive; NaN if none may
+    veto: Ints  # in Obstacle: what stops every machine, however dry the soil
 
     @property
     def cleared(self) -> Bools:
@@ -283,14 +296,14 @@ def judge(
         Obstacle.NO_BAND: np.isnan(decisive) & ~evidence.at_floor,
         Obstacle.AT_FLOOR: evidence.at_floor,
         Obstacle.BEYOND_RANGE: ((decisive < needed) & (needed > evidence.range_kpa))
-        | (other_wetter & (needed > TENSIOMETER_RANGE_KPA) & _at_tensiometers_end(wettest_kpa)),
+        | (other_wetter & (needed > TENSIOMETER_RANGE_KPA) & at_tensiometers_end(wettest_kpa)),
         Obstacle.TOO_WET: evidence.likeliest_kpa < needed,
         Obstacle.MAY_BE_WET: decisive < needed,
         **vetoes,
         Obstacle.OTHER_TOO_WET: other_wetter,
     }
-    vetoed = np.any(np.broadcast_arrays(*vetoes.values()), axis=0)
-    obstacle = np.select(np.broadcast_arrays(*obstacles.values()), [one.position for one in obstacles])
+    veto = _first(vetoes)
+    allowed = np.where(veto > 0, np.nan, np.where(wettest_kpa < decisive, wettest_kpa, decisive))
     if rules.light_soil(site.clay_pct):
         steps = (rules.very_moist_kpa, rules.moist_kpa, rules.moist_kpa, rules.dry_kpa)
     else:
@@ -299,13 +312,22 @@ def judge(
     return Trafficability(
         decisive_kpa=decisive,
         classes=_reached(decisive, (-np.inf, rules.very_moist_kpa, rules.moist_kpa, rules.dry_kpa)),
-        permits=_reached(np.where(wettest_kpa < decisive, wettest_kpa, decisive), steps) * ~vetoed,
-        obstacle=obstacle.astype(np.int8),
+        permits=_reached(allowed, steps),
+        obstacle=_first(obstacles),
         needed_kpa=needed,
+        allowed_kpa=allowed,
+        veto=veto,
     )
 
 
-def _at_tensiometers_end(kpa: Floats | float) -> Bools | bool:
+def _first(obstacles: Mapping[Obstacle, Bools | np.bool_ | bool]) -> Ints:
+    """The position of the first obstacle that applies on each day, or 0."""
+    applies = np.broadcast_arrays(*obstacles.values())
+    return np.select(applies, [one.position for one in obstacles]).astype(np.int8)
+
+
+def at_tensiometers_end(kpa: Floats | float) -> Bools | bool:
+    """Whether the soil may be drier than this reading, since a tensiometer reads no more."""
     return (kpa >= CARRIED_SHARE * TENSIOMETER_CEILING_KPA) & (kpa <= TENSIOMETER_MOST_KPA)
 
 
