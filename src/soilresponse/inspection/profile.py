@@ -148,12 +148,12 @@ class Profile:
         size, error = 100 * own.level * reach * size, 100 * own.level * abs(reach) * Z95 * error
         return Break(term.date, term.kind, size, size - error, size + error, min(probability, 1.0))
 
-    def breaks(self, k: int) -> list[Break]:
-        """The breaks of sensor k that are more likely than not, by date. A shift of the soil is none."""
+    def breaks(self, k: int, least_probability: float = 0.5) -> list[Break]:
+        """The breaks of sensor k that are more probable than this, by date. A shift of the soil is none."""
         (probability, size, variance), own = self.posterior, self.sensors[k]
         first, last = own.site.dates[own.days[[0, -1]]]
         found: dict[tuple[np.datetime64, Kind], Break] = {}
-        for n in np.flatnonzero(probability > 0.5):
+        for n in np.flatnonzero(probability > least_probability):
             term = self.terms[n]
             if term.sensor in (k, ALL) and term.kind is not Kind.SHIFT and first <= term.date <= last:
                 one = self.as_break(k, n, probability[n], size[n], np.sqrt(variance[n]))

@@ -36,7 +36,7 @@ class Context(NamedTuple):
     late: float  # and in the last two years
     drifted: float  # the size of what was put down to a drift of the sensor, in the same years
     moved_by: Cause  # what else moved the last two years most, if that was by more than the threshold
-    interrupted: bool  # at the event, by a known break or by a probable service visit that moved the readings
+    interrupted: bool  # at the event, by a known break or by a service visit that may have moved the readings
     as_read: float  # `late` with all breaks left in
     depths: int  # that were judged together
     years_after: float  # from the event to the last reading
