@@ -156,7 +156,7 @@ def predict(*sites, **options):
 
 def test_thresholds_add_to_the_tables_and_change_nothing_in_them():
     plain, result = predict(), predict(thresholds=[1500, 100])
-    assert list(plain.tables()) == ["summary.csv", "suction.csv"] and plain.dry_days.empty
+    assert list(plain.tables()) == ["stations.csv", "summary.csv", "suction.csv"] and plain.dry_days.empty
     assert result.daily.drop(columns=["p_drier_100", "p_drier_1500"]).equals(plain.daily)
     assert result.summary.drop(columns=["first_drier_100", "first_drier_1500"]).equals(plain.summary)
     drier = plain.daily.query("date >= @TODAY and suction_kpa >= 100")

@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 from soilresponse.errors import InputError
 from soilresponse.records import Site
 from soilresponse.suction.method import Prediction
+from soilresponse.trafficability.clearance import judge
+from soilresponse.trafficability.evidence import weigh
 from soilresponse.trafficability.outcome import SuctionOutcome, by_station
 from soilresponse.trafficability.rules import (
     CLASSES,
@@ -15,8 +17,6 @@ from soilresponse.trafficability.rules import (
     Machine,
     Obstacle,
     Rules,
-    judge,
-    weigh,
 )
 
 START = np.datetime64("2024-05-01")
@@ -60,16 +60,16 @@ def test_a_reading_decides_before_the_band():
     assert traffic.cleared[3:].tolist() == [False, True, True]
 
 
-def test_a_reading_carries_over_for_one_day_less_its_fall_and_the_rain():
+def test_a_reading_carries_over_less_its_fall_and_the_rain():
     outcome = judged([*WET_START, 30, 30, np.nan, np.nan])
-    assert words(SOURCES, outcome.source[4:]) == ["measured", "carried over", "none"]
-    assert outcome.traffic.cleared[4:].tolist() == [True, True, False]
+    assert words(SOURCES, outcome.source[4:]) == ["measured", "carried over", "forecast"]
+    assert outcome.traffic.cleared[4:].all()
     assert outcome.on(START + 6).last_reading == START + 4
     assert not judged([*WET_START, 30, 15, np.nan]).traffic.cleared[-1]
     assert judged([*WET_START, 15, 15, np.nan]).traffic.cleared[-1]
     for rain in (9, np.nan):
         assert not judged([*WET_START, 15, 15, np.nan], precip_mm=[0] * 5 + [rain]).traffic.cleared[-1]
-    assert not judged([16, 16, np.nan]).traffic.cleared[-1]  # it may be a dielectric sensor
+    assert not judged([15.5, 15.5, np.nan]).traffic.cleared[-1]  # it may be a dielectric sensor
 
 
 @pytest.mark.parametrize("theta", [0.3, np.nan])
@@ -125,7 +125,7 @@ def test_a_limit_beyond_the_sensors_range_is_reported_as_that():
 )
 def test_other_depths_clear_only_when_accepted(depth, counts):
     assert judged(low=[50, 50], depth_cm=depth).traffic.cleared[1] == counts
-    assert judged(low=[50, 50], depth_cm=depth, rules=Rules(accept_depth=True)).traffic.cleared[1]
+    assert judged(low=[50] * 30, depth_cm=depth, rules=Rules(accept_depth=True)).traffic.cleared[-1]
 
 
 def test_a_reading_near_a_dielectric_sensors_floor_clears_nothing():

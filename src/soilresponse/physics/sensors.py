@@ -12,6 +12,11 @@ NEAR_FLOOR_KPA = 15.0  # in wet soil it wanders between its floor of about 9 kPa
 PROOF_READINGS = 3  # readings beyond a limit that show the kind of sensor; one may be a glitch
 
 
+def at_tensiometers_end(kpa: Floats | float) -> Bools | bool:
+    """Whether the soil may be drier than this reading, since a tensiometer reads no more."""
+    return (kpa >= 0.9 * TENSIOMETER_CEILING_KPA) & (kpa <= TENSIOMETER_MOST_KPA)
+
+
 def proven_dielectric(kpa: Floats) -> Bools:
     """On each day: has the series so far gone where no tensiometer can?"""
     return np.cumsum(kpa > TENSIOMETER_MOST_KPA) >= PROOF_READINGS

@@ -1,6 +1,7 @@
 """Suction on days that have weather only: water content from the weather first, then suction from that."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,26 +9,36 @@ from soilresponse.errors import SiteDeclined
 from soilresponse.reasons import Reason, Remark
 from soilresponse.records import Site
 from soilresponse.suction.band import NO_LIMIT_KPA, OFFSET_KPA, log_suction
+from soilresponse.suction.forecast_error import wet_rain
 from soilresponse.suction.method import Fitted, Prediction
+
+if TYPE_CHECKING:
+    from soilresponse.response.fill import Filled
 
 MOST_DAYS_AHEAD = 14  # judgement: as far as the band was tested
 
 
 def with_days_ahead(site: Site, model: Fitted, measured: Prediction) -> Prediction:
-    """`measured`, continued over the days with weather in the two weeks after the last water content."""
+    """`measured`, continued over the days with weather in the two weeks after the last water content.
+
+    The band allows for the site's wet scenario of rain, and for a dry one that lacks as much.
+    """
     read = np.isfinite(site.theta).cumsum()
     lead = np.arange(len(read)) - read.argmax()
     ahead = (lead > 0) & (lead <= MOST_DAYS_AHEAD) & np.isfinite(site.precip_mm + site.pet_mm)
     if not ahead.any():
         return measured
-    from soilresponse.inspection.station import Inspection
-    from soilresponse.response.fill import fill_site
-
+    wet_mm, forecast = wet_rain(site), np.isfinite(site.wet_precip_mm).any()
+    wet, dry = (replace(site, precip_mm=rain) for rain in (wet_mm, (2 * site.precip_mm - wet_mm).clip(0)))
     try:
-        filled = fill_site(site, Inspection(site).response())
+        filled = _filled(site)
+        with_wet, with_dry = map(_filled, (wet, dry)) if forecast else (filled, filled)
+        # The water balance's error and the forecast's are taken as independent.
+        most = filled.theta + np.hypot(filled.high - filled.theta, with_wet.theta - filled.theta)
+        least = filled.theta - np.hypot(filled.low - filled.theta, with_dry.theta - filled.theta)
         middle, wetter, drier = (
-            model.predict(replace(site, theta=np.where(ahead, theta, site.theta)))
-            for theta in (filled.theta, filled.high, filled.low)
+            model.predict(replace(scenario, theta=np.where(ahead, theta.clip(0, 1), site.theta)))
+            for scenario, theta in ((site, filled.theta), (wet, most), (dry, least))
         )
     except SiteDeclined as declined:
         no_answer = Reason(Remark.OTHER, "There is no answer for days ahead.")
@@ -49,3 +60,10 @@ def with_days_ahead(site: Site, model: Fitted, measured: Prediction) -> Predicti
         measured.reasons,
         general=measured.general,
     )
+
+
+def _filled(site: Site) -> "Filled":
+    from soilresponse.inspection.station import Inspection
+    from soilresponse.response.fill import fill_site
+
+    return fill_site(site, Inspection(site).response())

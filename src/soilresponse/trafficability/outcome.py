@@ -14,20 +14,13 @@ from soilresponse.physics.curves import FIELD_CAPACITY_KPA, WILTING_POINT_KPA
 from soilresponse.reasons import Doubt, Reason, Remark
 from soilresponse.records import NO_DATE, Bools, Dates, Floats, Ints, Site, name_key, station_of, to_stations
 from soilresponse.suction.ahead import with_days_ahead
+from soilresponse.suction.forecast_error import with_forecast_error
 from soilresponse.suction.method import Fitted, Prediction
 from soilresponse.suction.neighbours import informed
-from soilresponse.trafficability.rules import (
-    HEEDED_DAYS,
-    Machine,
-    MoistureClass,
-    Obstacle,
-    Rules,
-    SuctionEvidence,
-    SuctionSource,
-    Trafficability,
-    judge,
-    weigh,
-)
+from soilresponse.suction.persistence import HEEDED_DAYS
+from soilresponse.trafficability.clearance import Trafficability, judge
+from soilresponse.trafficability.evidence import SuctionEvidence, weigh
+from soilresponse.trafficability.rules import Machine, MoistureClass, Obstacle, Rules, SuctionSource
 
 # Judgement.
 SILENT_DAYS = 1  # a morning run has yesterday's readings; older ones do not account for a sensor
@@ -191,9 +184,17 @@ def assess(
 
 
 def assess_as_read(
-    site: Site, model: Fitted, machine: Machine | None, rules: Rules, check: bool
+    site: Site,
+    model: Fitted,
+    machine: Machine | None,
+    rules: Rules,
+    check: bool,
+    today: np.datetime64 = NO_DATE,
 ) -> SuctionOutcome:
-    """`assess` for a site that is not checked yet. With `check`, flagged readings are set aside first."""
+    """`assess` for a site that is not checked yet. With `check`, flagged readings are set aside first.
+
+    Weather from `today` on is a forecast, and may be wrong.
+    """
     ahead = bool(np.isnan(site.theta[-1:]).all())  # a last reading that fails a check is no day ahead
     checked, flags = screen(site, causal=True, remarks=False) if check else (site, [])
     wrong_unit: Bools | bool = False
@@ -201,6 +202,7 @@ def assess_as_read(
         # The doubt lasts until the next reading, since a model may have learnt from the same column.
         last = np.maximum.accumulate(np.arange(len(site.dates)) * np.isfinite(site.suction_kpa))
         wrong_unit = flag.days[last]
+    checked = with_forecast_error(checked, today)
     return assess(checked, model, machine, rules, ahead=ahead, wrong_unit=wrong_unit)
 
 

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from soilresponse.physics.sensors import at_tensiometers_end
 from soilresponse.records import NO_DATE, Station, to_stations
 from soilresponse.trafficability.outcome import SuctionOutcome
-from soilresponse.trafficability.rules import Machine, Obstacle, Rules, SuctionSource, at_tensiometers_end
+from soilresponse.trafficability.rules import Machine, Obstacle, Rules, SuctionSource
 
 MOST_DAYS = 14  # after today
 
