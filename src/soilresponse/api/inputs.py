@@ -22,11 +22,13 @@ from soilresponse.io.network import (
     load_network,
     load_sites,
     settings,
+    weather_sources,
     with_options,
 )
 from soilresponse.io.notes import some
 from soilresponse.io.reader import Reader
 from soilresponse.io.tables import frame_table
+from soilresponse.io.weather import OPEN_METEO
 from soilresponse.records import UNITS, Site, to_records
 
 PathLike = str | os.PathLike[str]
@@ -42,6 +44,7 @@ def read(
     sites: PathLike | pd.DataFrame | None = None,
     columns: Mapping[str, str] | Sequence[str] | None = None,
     lat: float | None = None,
+    lon: float | None = None,
     depth_cm: float | None = None,
     clay_pct: float | None = None,
     dates: str | None = None,
@@ -52,18 +55,19 @@ def read(
 
     weather: files whose weather the sites get in place of their own.
     forecast: files that continue each site's weather, from its last observed day.
+        The text "open-meteo", as either, fetches it. Each station's position is then sent to that service.
     sites: a table with a row of properties and group labels for each site or station.
     columns: what headings mean, as in `{"VWC_1": "theta:%@20"}`: VARIABLE[:UNIT][@DEPTH in cm][#LABEL],
         or "ignore".
-    lat, depth_cm, clay_pct: for the sites that state none.
+    lat, lon, depth_cm, clay_pct: for the sites that state none.
     dates: "dmy", "mdy" or "ymd", where the dates leave their order open.
     stamps: whether a time stamp is the "start" or the "end" of its interval.
     skip_unreadable: go on without a file or station that would stop the run, and say so in the notes.
 
     `attrs["inputs"]` lists the files, `attrs["notes"]` says what was understood and what was set aside,
-    and `attrs["reading"]` holds the options given and what was left out, as JSON.
+    and `attrs["reading"]` holds the options given, what was left out and any `weather_credit`, as JSON.
     """
-    defaults = {"weather": weather, "lat": lat, "depth_cm": depth_cm, "clay_pct": clay_pct}
+    defaults = {"weather": weather, "lat": lat, "lon": lon, "depth_cm": depth_cm, "clay_pct": clay_pct}
     table = "a table" if isinstance(sites, pd.DataFrame) else sites
     options = defaults | {
         "forecast": forecast,
@@ -76,7 +80,7 @@ def read(
     options = {key: value for key, value in options.items() if value is not None}
     if isinstance(data, xr.Dataset) and not options and is_ready(data):
         return data.assign_attrs({"inputs": (), "notes": [], "reading": "{}"} | data.attrs)
-    reader = Reader(skip_unreadable, settings({"weather": forecast}, Path(), "Options").get("weather", ()))
+    reader = Reader(skip_unreadable, weather_sources(forecast or (), Path(), "Options"))
     reading = with_options(TableOptions(), "Options", columns, dates, stamps)
     rows = {} if sites is None else load_sites(sites if isinstance(sites, pd.DataFrame) else Path(sites))
     if isinstance(sites, str | os.PathLike):
@@ -97,9 +101,11 @@ def read(
     _require_fit(found)
     left_out, retired = list(dict.fromkeys([*reader.skipped, *missing])), sorted(reader.inventory.retired)
     options |= {key: names for key, names in (("left_out", left_out), ("retired", retired)) if names}
-    earlier = data.attrs.get("inputs", ()) if isinstance(data, xr.Dataset) else ()
+    earlier = data.attrs if isinstance(data, xr.Dataset) else {}
+    if credit := reader.credit or json.loads(earlier.get("reading", "{}")).get("weather_credit"):
+        options["weather_credit"] = credit
     return to_records(found).assign_attrs(
-        inputs=(*earlier, *map(str, [*reader.settings_files, *reader.files])),
+        inputs=(*earlier.get("inputs", ()), *map(str, [*reader.settings_files, *reader.files])),
         notes=notes,
         reading=json.dumps(options, ensure_ascii=False, default=str),
     )
@@ -157,13 +163,15 @@ def _notes(reader: Reader, sites: Sequence[Site]) -> list[str]:
 def draft_network(
     folder: Path,
     home: Path,
-    weather: list[Path],
+    given: list[str],
     columns: list[str] | None,
     dates: str | None,
     stamps: str | None,
 ) -> tuple[str, list[str]]:
     """The text of a network file, to be kept in `home`, for the records in a folder; and notes on them."""
     reading = with_options(TableOptions(), "Options", columns, dates, stamps)
+    sources = weather_sources(given, Path(), "Options")
+    weather = [path for path in sources if isinstance(path, Path)]  # drafting asks no service
 
     def attempt(weather: list[Path]) -> tuple[Reader, list[Site]]:
         reader = Reader()
@@ -172,13 +180,15 @@ def draft_network(
         )
 
     def relative(paths: Iterable[Path]) -> list[str]:
-        return [Path(os.path.relpath(path, home)).as_posix() for path in paths]
+        names = (Path(os.path.relpath(path, home)).as_posix() for path in paths)
+        return [f"./{name}" if name == OPEN_METEO else name for name in names]
 
     reader, found = attempt(weather)
     in_soil = [site for site in found if np.isfinite(site.theta).any() or np.isfinite(site.suction_kpa).any()]
     stations = list(reader.soilless)
-    if in_soil and stations and not weather and all(np.isnan(site.precip_mm).all() for site in in_soil):
+    if in_soil and stations and not sources and all(np.isnan(site.precip_mm).all() for site in in_soil):
         with suppress(InputError):  # else there are several weather stations to choose from
             (reader, in_soil), weather, stations = attempt(stations), stations, []
-    text = draft(relative([folder]), in_soil or found, relative(weather), relative(stations), reading)
+    chosen = [OPEN_METEO] if OPEN_METEO in sources else relative(weather)
+    text = draft(relative([folder]), in_soil or found, chosen, relative(stations), reading)
     return text, _notes(reader, in_soil or found)

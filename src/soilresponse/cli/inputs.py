@@ -20,7 +20,14 @@ def _option(text: str, metavar: str | None, *flag: str) -> Any:
     return typer.Option(*flag, help=text, metavar=metavar, rich_help_panel="Reading", show_default=False)
 
 
-Weather = Annotated[list[Path] | None, _option("Weather for the sites, in place of their own.", "FILE")]
+# These two are text, since a path would lose the ./ that tells a file from the service.
+_OR_SERVICE = "open-meteo fetches it, and sends each station's position to that service."
+Weather = Annotated[
+    list[str] | None, _option(f"Weather for the sites, in place of their own. {_OR_SERVICE}", "FILE")
+]
+Forecast = Annotated[
+    list[str] | None, _option(f"Weather that continues each site's own. {_OR_SERVICE}", "FILE")
+]
 Column = Annotated[
     list[str] | None,
     _option(
@@ -37,10 +44,15 @@ def _read(
         list[Path], typer.Argument(metavar="INPUT...", help="Files, folders or a network file.")
     ],
     weather: Weather = None,
-    forecast: Annotated[list[Path] | None, _option("Weather that continues each site's own.", "FILE")] = None,
+    forecast: Forecast = None,
     sites: Annotated[Path | None, _option("Table of sites: depth_cm, lat, soil, groups.", "FILE")] = None,
     column: Column = None,
-    lat: Annotated[float | None, _option("Latitude, for PET, of sites that state none.", "DEGREES")] = None,
+    lat: Annotated[
+        float | None, _option("Latitude, north positive, of sites that state none.", "DEGREES")
+    ] = None,
+    lon: Annotated[
+        float | None, _option("Longitude, east positive, of sites that state none.", "DEGREES")
+    ] = None,
     depth: Annotated[float | None, _option("Depth of sensors that state none.", "CM")] = None,
     clay: Annotated[float | None, _option("Clay content of sites that state none.", "PERCENT")] = None,
     dates: Dates = None,
@@ -58,6 +70,7 @@ def _read(
         sites=sites,
         columns=column or None,
         lat=lat,
+        lon=lon,
         depth_cm=depth,
         clay_pct=clay,
         dates=dates,

@@ -23,7 +23,7 @@ from soilresponse.io.notes import Notes, some
 from soilresponse.io.properties import SOIL_NUMBERS, label_name, property_value
 from soilresponse.io.tables import RawTable, as_text, frame_table, text_table, workbook_tables
 from soilresponse.io.vocabulary import FACTS, declared, plain, understand, variable_named
-from soilresponse.io.weather import WEATHER_KEYS
+from soilresponse.io.weather import OPEN_METEO, WEATHER_KEYS, Sources
 from soilresponse.records import KNOWN_DATES, Site, grouped, name_key
 from soilresponse.variables import PROPERTIES
 
@@ -38,7 +38,7 @@ SECTION_KEYS = {
     "input": ("path", "station", *READING_KEYS),
     "sites": SITE_KEYS,
 }
-Settings = dict[str, Any]  # a site's properties and labels, and its `weather` paths and `weather_station`
+Settings = dict[str, Any]  # a site's properties and labels, and its `weather` sources and `weather_station`
 
 
 @dataclass
@@ -147,6 +147,19 @@ def _paths(given: Any, folder: Path, place: str) -> tuple[Path, ...]:
     return tuple(folder / name for name in names)
 
 
+def weather_sources(given: Any, folder: Path, place: str) -> Sources:
+    """Only the bare text `open-meteo` is the service: `./open-meteo` and a `Path` are files."""
+    names = given if isinstance(given, list | tuple) else [given]
+    if not any(isinstance(name, str) and name == OPEN_METEO for name in names):
+        return _paths(given, folder, place)
+    if len(set(map(str, names))) > 1:
+        raise InputError(
+            f"{place}: {OPEN_METEO} cannot be one of several sources. "
+            f"To continue a file's weather, give --weather FILE --forecast {OPEN_METEO}."
+        )
+    return (OPEN_METEO,)
+
+
 def settings(given: Mapping[str, Any], folder: Path, place: str) -> Settings:
     """A site's settings, checked, with paths taken from the folder."""
     groups = given.get("groups", {})
@@ -156,7 +169,7 @@ def settings(given: Mapping[str, Any], folder: Path, place: str) -> Settings:
     flat = {key: value for key, value in {**groups, **given}.items() if key != "groups" and value is not None}
     weather = flat.pop("weather", None)
     checked = {key: property_value(key, value, place) for key, value in flat.items()}
-    checked["weather"] = _paths(weather, folder, place) if weather else None
+    checked["weather"] = weather_sources(weather, folder, place) if weather else None
     return {key: value for key, value in checked.items() if value is not None}
 
 
@@ -224,7 +237,7 @@ def load_sites(given: Path | pd.DataFrame) -> dict[str, Settings]:
                 own[label] = property_value(label, unquoted(cell), f"{table.place}, site {name}", heading)
         own = {label: value for label, value in own.items() if value is not None}
         if "weather" in own:
-            own["weather"] = (folder / own["weather"],)
+            own["weather"] = weather_sources(own["weather"], folder, table.place)
         if name and sites.setdefault(spellings.setdefault(name_key(name), name), own) != own:
             raise InputError(f"{table.place} has two different rows for {name}. Keep one.")
     if not sites:

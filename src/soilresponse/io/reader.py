@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,10 +20,13 @@ from soilresponse.io.network import NetworkSettings, Settings
 from soilresponse.io.notes import NoReadings, Notes, NotRecords, OtherContent, short, some
 from soilresponse.io.properties import combined
 from soilresponse.io.sources import ANY_TABLE, table_of_text
-from soilresponse.io.stations import SensorSeries, StationSeries, across_sheets, build_station, name_by_stem
+from soilresponse.io.stations import StationSeries, across_sheets, build_station, name_by_stem
 from soilresponse.io.tables import RawTable, as_text, parquet_table, workbook_tables
-from soilresponse.io.weather import WeatherFiles, WeatherSource, make_site
+from soilresponse.io.weather import OPEN_METEO, Sources, WeatherFiles, WeatherSource, make_site
 from soilresponse.records import Site, grouped, name_key
+
+if TYPE_CHECKING:
+    from soilresponse.io.open_meteo import OpenMeteo
 
 RESULT_HEADINGS = ({"theta_low", "theta_high", "source"}, {"low_kpa", "high_kpa"})  # modelled, not measured
 # Any other file without records may be a failed download.
@@ -36,7 +40,7 @@ class Reader:
     """Reads each file once, and keeps what there is to tell about them."""
 
     skip_unreadable: bool = False
-    forecast: tuple[Path, ...] = ()  # files that continue each site's weather
+    forecast: Sources = ()  # what continues each site's weather
     skipped: list[str] = field(default_factory=list)  # the names of files and stations left out
     inventory: Inventory = field(default_factory=Inventory)
     notes: Notes = field(default_factory=Notes)
@@ -44,7 +48,13 @@ class Reader:
     settings_files: list[Path] = field(default_factory=list)  # network files and the table of sites
     soilless: dict[Path, None] = field(default_factory=dict)  # those with weather alone
     _paths: dict[str, set[Path]] = field(default_factory=lambda: defaultdict(set))  # of each station
-    _weather: dict[tuple[Path, ...], WeatherSource] = field(default_factory=dict)
+    _weather: dict[Sources, WeatherSource] = field(default_factory=dict)
+    _open_meteo: "OpenMeteo | None" = None
+
+    @property
+    def credit(self) -> dict[str, str]:
+        """The `text` and `url` that must be shown with the weather; empty if there are none."""
+        return self._open_meteo.credit if self._open_meteo else {}
 
     def sites(self, network: NetworkSettings, frame: RawTable | None = None) -> list[Site]:
         """The sites of a network's inputs, or of a data frame."""
@@ -54,22 +64,28 @@ class Reader:
         else:
             said = [network.defaults, *network.sites.values(), *network.table.values()]
             weather = [path for settings in said for path in settings.get("weather", ())]
-            found = self._channels(network.inputs, [*weather, *self.forecast], optional=True)
+            files = [path for path in (*weather, *self.forecast) if isinstance(path, Path)]
+            found = self._channels(network.inputs, files, optional=True)
         if not found:
             inputs = some(str(path) for path, _ in network.inputs)
             raise InputError("\n".join([f"No records in {inputs}.", *self.notes.lines()[:5]]))
         named = list(found)
         sites, known, stations = [], set[str](), self._stations(found, optional=True)
         for station in map(stations.pop, list(stations)):
+            sensors = []
             for name, sensor, stated in station.positions():
                 # A station's only sensor has the station's name, and is still the one listed by its depth.
                 names = (name, f"{station.name}_{sensor.name}", station.name, stated["station"])
+                stated.pop("weather", None)  # among readings, such a column is a remark, and names no source
                 facts = combined(network.defaults, stated, *network.settings_of(names))
+                sensors.append((name, sensor, names, facts))
+            position = _position(facts for *_, facts in sensors)
+            for name, sensor, names, facts in sensors:
                 known.update(names)
                 if network.table and not network.in_table(names):
                     self.notes.add(name, "not in the table of sites")
-                joined = self._joined(facts, names, sensor, network.reading)
-                forecast = self._forecast(facts, names, sensor, network.reading)
+                joined = self._joined(facts, position, names, station, network.reading)
+                forecast = self._forecast(facts, position, names, station, network.reading)
                 sites.append(make_site(name, sensor, station, joined, forecast, facts, self.notes))
                 self.inventory.found(sites[-1], names, self._paths[station.name])
                 if station.by_stem and not network.settings_of(names):
@@ -93,31 +109,66 @@ class Reader:
         expected[name] = said.get("station") or read_with or expected.get(name, "")
 
     def _joined(
-        self, facts: Settings, names: Sequence[str], sensor: SensorSeries, reading: TableOptions
+        self,
+        facts: Settings,
+        position: Settings,
+        names: Sequence[str],
+        own: StationSeries,
+        reading: TableOptions,
     ) -> StationSeries | None:
         """The weather station that a site's settings ask for. Its identity is added to them."""
-        if not (paths := facts.get("weather")):
+        if not self._can_ask(sources := facts.get("weather", ()), position, own):
             return None
-        facts["weather_from"], station = self._source(paths, reading).weather_for(names, facts, sensor)
+        identity, station = self._source(sources, reading).weather_for(names, facts | position, own)
+        if not station.weather:
+            return None
+        facts["weather_from"] = identity
         self.notes.add(names[0], f"weather from {station.name}")
         return station
 
     def _forecast(
-        self, facts: Settings, names: Sequence[str], sensor: SensorSeries, reading: TableOptions
+        self,
+        facts: Settings,
+        position: Settings,
+        names: Sequence[str],
+        own: StationSeries,
+        reading: TableOptions,
     ) -> StationSeries | None:
         """The forecast for its weather station, for itself or its station, or else the only one."""
-        if not self.forecast:
+        if not self._can_ask(self.forecast, position, own):
             return None
-        names = [facts.get("weather_station", names[0]), *names]
-        _, station = self._source(self.forecast, reading).weather_for(names, {}, sensor)
-        self.notes.add(names[1], f"forecast from {station.name}")
+        site, source = names[0], self._source(self.forecast, reading, ahead=True)
+        if isinstance(source, WeatherFiles):
+            names = [facts.get("weather_station", site), *names]
+        _, station = source.weather_for(names, position, own)
+        if not station.weather:
+            return None
+        self.notes.add(site, f"forecast from {station.name}")
         return station
 
-    def _source(self, paths: tuple[Path, ...], reading: TableOptions) -> WeatherSource:
-        if paths not in self._weather:
+    def _can_ask(self, sources: Sources, position: Settings, station: StationSeries) -> bool:
+        """Whether there is a source, and the position that a service needs."""
+        if sources != (OPEN_METEO,) or position:
+            return bool(sources)
+        lack = "has no position, which Open-Meteo needs. Give --lat and --lon, or both in the table of sites"
+        if not self.skip_unreadable:
+            raise InputError(f"{station.name} {lack}.")
+        self.notes.add(station.name, f"WEATHER MISSING. It {lack}")
+        return False
+
+    def _source(self, sources: Sources, reading: TableOptions, *, ahead: bool = False) -> WeatherSource:
+        if sources == (OPEN_METEO,):
+            from soilresponse.io.open_meteo import Forecast, OpenMeteo, Reanalysis
+
+            self._open_meteo = self._open_meteo or OpenMeteo(self.notes)
+            return Forecast(self._open_meteo) if ahead else Reanalysis(self._open_meteo)
+        if sources not in self._weather:
+            paths = list(map(Path, sources))
             stations = self._stations(self._channels([(path, reading) for path in paths], []))
-            self._weather[paths] = WeatherFiles(paths, {name: s for name, s in stations.items() if s.weather})
-        return self._weather[paths]
+            self._weather[sources] = WeatherFiles(
+                paths, {name: s for name, s in stations.items() if s.weather}
+            )
+        return self._weather[sources]
 
     def _stations(
         self, found: dict[str, list[Channel]], *, optional: bool = False
@@ -219,6 +270,13 @@ class Reader:
         for fault in faults:
             self._set_aside(fault)
         return across_sheets(sheets)
+
+
+def _position(sensors: Iterable[Settings]) -> Settings:
+    """A station's, from the first of its sensors that has one."""
+    return next(
+        ({"lat": own["lat"], "lon": own["lon"]} for own in sensors if {"lat", "lon"} <= own.keys()), {}
+    )
 
 
 def _by_station(found: Iterable[Channel]) -> dict[str, list[Channel]]:

@@ -18,6 +18,7 @@ from soilresponse.errors import InputError
 from soilresponse.io.channels import Channel
 from soilresponse.io.daily import MOST_DISAGREEING, WATER, Daily, Unusable, daily_series, disagreement, filled
 from soilresponse.io.dates import day_text
+from soilresponse.io.ensemble import with_members
 from soilresponse.io.notes import Notes, some
 from soilresponse.io.vocabulary import PROBES, SOIL, UNITS_OF, find_depth, plain
 from soilresponse.records import Floats, grouped
@@ -51,6 +52,15 @@ class StationSeries:
     facts: dict[str, Any]
     by_stem: bool = False  # named after its file, for want of a name inside it
     empty: list[str] = field(default_factory=list)  # sensors that have a column, but no usable reading in it
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """The first and last day of its soil readings, or else of its weather."""
+        soil = [series for sensor in self.sensors for series in sensor.series.values()]
+        days = [series.index for series in soil or self.weather.values()]
+        return min((int(own.min()) for own in days), default=0), max(
+            (int(own.max()) for own in days), default=0
+        )
 
     def positions(self) -> Iterator[tuple[str, SensorSeries, dict[str, Any]]]:
         """Each site's name and sensor, and what the files say of it. Weather alone is one site."""
@@ -86,6 +96,8 @@ def build_station(name: str, channels: list[Channel]) -> StationSeries:
     if not sensors and len(soil["tsoil_c"]) == 1:
         weather |= soil["tsoil_c"][0].series
     shared = [pieces for (variable, *_), pieces in columns.items() if variable not in SOIL]
+    members = [pieces for pieces in shared if _is_member(pieces[0])]
+    shared = [pieces for pieces in shared if not _is_member(pieces[0])]
     for variable in WATER:
         if own := _add_own_water(sensors, [p for p in shared if p[0].meaning.variable == variable]):
             shared = [pieces for pieces in shared if pieces[0].meaning.variable != variable]
@@ -93,9 +105,30 @@ def build_station(name: str, channels: list[Channel]) -> StationSeries:
     for pieces in sorted(shared, key=_preference):
         if _add_weather(weather, pieces):
             used.append(pieces[0])
+    weather = _with_ensemble(weather, members) if members else weather
     channels[0].notes.add(name, _understood(used), routine=True)
     lost = [f"{name}_{lost}" for pieces in empty if (lost := _lost_sensor(pieces, sensors))]
     return StationSeries(name, sensors, weather, _facts(channels), channels[0].by_stem, lost)
+
+
+def _is_member(channel: Channel) -> bool:
+    return bool(re.search(r"member ?\d", plain(channel.heading)))
+
+
+def _with_ensemble(weather: Daily, columns: list[list[Channel]]) -> Daily:
+    """The members' rain. The column without a number, an ensemble's control run, is one of them."""
+    members = []
+    for pieces in columns:
+        if pieces[0].meaning.variable != "precip_mm":
+            pieces[0].note("not used: members of an ensemble, other than its rain")
+        elif _add_weather(own := Daily(), pieces):
+            members.append(own["precip_mm"])
+    if members and "precip_mm" in weather:
+        first = min(rain.index[0] for rain in members)
+        members.append(weather["precip_mm"].loc[first:])
+    if members:
+        columns[0][0].note("read as an ensemble of rain", f"{len(members)} members")
+    return with_members(weather, members)
 
 
 def _lost_sensor(pieces: list[Channel], sensors: list[SensorSeries]) -> str:

@@ -8,11 +8,12 @@ from math import nan
 
 from soilresponse.errors import InputError
 from soilresponse.records import KNOWN_DATES, TEXTS
-from soilresponse.variables import PROPERTIES, SUBDAILY, TEMPERATURE_UNITS, VARIABLES, Unit
+from soilresponse.variables import ENSEMBLE, PROPERTIES, SUBDAILY, TEMPERATURE_UNITS, VARIABLES, Unit
 
 PROBES = ("theta", "suction_kpa")
 SOIL = (*PROBES, "tsoil_c", "last_suction_kpa")
-OURS_ONLY = (*SUBDAILY, "dewpoint_c")  # known only by our own name as the heading
+WORKED_OUT = (*SUBDAILY, *ENSEMBLE)
+OURS_ONLY = (*WORKED_OUT, "dewpoint_c")  # known only by our own name as the heading
 # The units that a heading may state. A bare `temperature` is of the air or the soil, as its neighbours tell.
 UNITS_OF = {name: tuple(unit for unit in own.units if unit.spelling) for name, own in VARIABLES.items()}
 UNITS_OF["temperature"] = TEMPERATURE_UNITS
@@ -271,7 +272,9 @@ def declared(spec: str, heading: str, unit_cell: str = "") -> ColumnMeaning:
     variable = variable_named(found[1]) if found else None
     if not found or variable is None:
         known = ", ".join(
-            v for v in (*UNITS_OF, "date", "site", "sensor", "ignore") if v not in ("temperature", *SUBDAILY)
+            v
+            for v in (*UNITS_OF, "date", "site", "sensor", "ignore")
+            if v not in ("temperature", *WORKED_OUT)
         )
         raise InputError(
             f"--column: {spec!r} is not VARIABLE[:UNIT][@DEPTH][#LABEL]. The variables are {known}."
@@ -297,6 +300,6 @@ def declared(spec: str, heading: str, unit_cell: str = "") -> ColumnMeaning:
 def variable_named(word: str) -> str | None:
     """A variable from its name in an option: `precip_mm`, `precip` or `rain`. Empty for `ignore`."""
     word = word.strip().lower()
-    short = {name.split("_")[0]: name for name in (*UNITS_OF, *PROPERTIES) if name not in SUBDAILY}
+    short = {name.split("_")[0]: name for name in (*UNITS_OF, *PROPERTIES) if name not in WORKED_OUT}
     short |= {"rain": "precip_mm", "ignore": ""}
     return word if word in UNITS_OF or word in ROLES else "clock" if word == "time" else short.get(word)

@@ -11,15 +11,19 @@ import pandas as pd
 from refet.calcs import sat_vapor_pressure
 
 from soilresponse.errors import InputError
-from soilresponse.io.daily import AT_LEAST, MAX_24H, TWO_DAYS, WATER, filled
+from soilresponse.io.daily import AT_LEAST, MAX_24H, TWO_DAYS, WATER, Daily, filled
+from soilresponse.io.ensemble import MEMBER, WET, WET_24H, wet_rain
 from soilresponse.io.notes import Notes, some
 from soilresponse.io.stations import SensorSeries, StationSeries
 from soilresponse.io.vocabulary import FACTS, PROBES
-from soilresponse.physics.pet import best_pet, pet_ahead
+from soilresponse.physics.pet import FEWEST_SCALING_DAYS, best_pet, pet_ahead, pet_ratio
 from soilresponse.physics.stores import max_24h_precip
 from soilresponse.records import UNITS, Bools, Dates, Floats, Site
 
-RAIN = ("precip_mm", MAX_24H, AT_LEAST, TWO_DAYS)
+RAIN = ("precip_mm", MAX_24H, AT_LEAST, TWO_DAYS, WET, WET_24H)
+FORECAST_PET = "forecast_pet_mm"  # kept apart until the record's own PET is known
+OPEN_METEO = "open-meteo"
+Sources = tuple[Path | str, ...]  # of weather: files, or OPEN_METEO alone
 WEATHER_KEYS = ("weather", "weather_station")  # the settings that choose a site's weather
 
 # Judgement, in days.
@@ -32,12 +36,12 @@ class WeatherSource(Protocol):
     """Gives a site daily weather in place of its own."""
 
     def weather_for(
-        self, names: Sequence[str], facts: Mapping[str, Any], sensor: SensorSeries
+        self, names: Sequence[str], facts: Mapping[str, Any], station: StationSeries
     ) -> tuple[str, StationSeries]:
         """The weather's identity, equal for all sites that get the same, and its series in our units.
 
-        `names` are the site's own and then its station's. `facts` has its position and settings, and
-        `sensor` its readings, whose days the weather should cover.
+        `names` are the site's own and then its station's. `facts` has its settings and its station's
+        position, and `station` the readings whose days the weather should cover.
         """
 
 
@@ -49,7 +53,7 @@ class WeatherFiles:
     stations: dict[str, StationSeries]
 
     def weather_for(
-        self, names: Sequence[str], facts: Mapping[str, Any], sensor: SensorSeries
+        self, names: Sequence[str], facts: Mapping[str, Any], station: StationSeries
     ) -> tuple[str, StationSeries]:
         """That of the site's `weather_station`, or of the station named like the site, or of the only one."""
         place, stations, wanted = some(map(str, self.paths)), self.stations, facts.get("weather_station")
@@ -82,9 +86,7 @@ class WeatherFiles:
             pairs = [(whole.weather[key], part.weather[key]) for key in whole.weather.keys() & part.weather]
             if any((a + b).count() > min(MOST_SHARED_DAYS, max(len(a), len(b)) / 2) for a, b in pairs):
                 return None
-            weather = filled(whole.weather, part.weather)
-            if all("precip_mm" in own.weather for own in (whole, part)):
-                weather["precip_mm"] = continued(whole.weather, part.weather)
+            weather = continued(whole.weather, part.weather)
             whole = StationSeries(some(self.stations, 3), [], weather, part.facts | whole.facts)
         return whole
 
@@ -104,7 +106,8 @@ def make_site(
     """
     elsewhere = {key: series for key, series in joined.weather.items() if key != "tsoil_c"} if joined else {}
     weather = station.weather | sensor.water
-    gauge = {key: weather.pop(key) for key in RAIN if key in weather and "precip_mm" in elsewhere}
+    rain = [key for key in weather if key in RAIN or key.startswith(MEMBER)]
+    gauge = {key: weather.pop(key) for key in rain if "precip_mm" in elsewhere}
     weather |= elsewhere
     if "irrigation_mm" in sensor.water:
         weather["irrigation_mm"] = sensor.water["irrigation_mm"]
@@ -113,7 +116,12 @@ def make_site(
     if joined and "pet_mm" in station.weather and "pet_mm" not in joined.weather:
         notes.add(name, "keeps its own PET, since the weather file gives none")
     if forecast:
-        weather = with_forecast(replace(station, weather=weather), forecast).weather
+        later = dict(forecast.weather)
+        if "pet_mm" in later and weather.keys() & {"pet_mm", "tair_c", "tmin_c"}:
+            later[FORECAST_PET] = later.pop("pet_mm")
+        for remark in _forecast_remarks(weather, later, station.span[1]):
+            notes.add(name, remark)
+        weather = with_forecast(replace(station, weather=weather), replace(forecast, weather=later)).weather
     every = [series.index for series in (*sensor.series.values(), *weather.values())]
     soil = [series.index for key, series in sensor.series.items() if key in PROBES]
     (start, end), (first, last) = _span(every), _span(soil or every)
@@ -133,6 +141,23 @@ def make_site(
     groups = {key: value for key, value in facts.items() if key not in FACTS + WEATHER_KEYS}
     known = {key: value for key, value in facts.items() if key in FACTS}
     return Site(name, dates, **{key: daily.get(key, absent) for key in UNITS}, **known, groups=groups)
+
+
+def _forecast_remarks(observed: Daily, forecast: Daily, last_reading: int) -> Iterator[str]:
+    """What a user must know of the days on which the gauge ends and the forecast begins."""
+    gauge, ahead = (own.get("precip_mm", pd.Series()).dropna().index for own in (observed, forecast))
+    if not len(ahead):
+        return
+    if not len(gauge):
+        yield f"has no rain before the forecast; --weather {OPEN_METEO} gives modelled rain"
+        return
+    silent = np.datetime64(int(gauge[-1]) + 1, "D")
+    if ahead[0] > gauge[-1] + 1:
+        yield f"its rain from {silent} until the forecast begins is unknown; add the gauge's newer readings"
+    elif gauge[-1] + 1 < min(last_reading, ahead[-1] + 1):
+        yield f"its rain from {silent} on is the forecast's, not measured, though the soil's readings go on"
+    if WET in observed:
+        yield "holds an earlier forecast, which is kept; for a new one, read the station's own files"
 
 
 def _span(days: list[pd.Index]) -> tuple[int, int]:
@@ -155,9 +180,27 @@ def complete_weather(
     if "dewpoint_c" in daily and "vapour_kpa" not in daily:
         daily["vapour_kpa"] = sat_vapor_pressure(daily["dewpoint_c"])  # FAO-56, eq. 14
     remarks = [_add_pet(daily, dates, own, lat, place.get("elevation_m", np.nan))]
+    if FORECAST_PET in daily:
+        remarks.append(_add_forecast_pet(daily))
     if "pet_mm" in daily and "precip_mm" in daily:
         remarks += _add_pet_ahead(daily, dates, ahead, lat)
     return list(filter(None, remarks))
+
+
+def _add_forecast_pet(daily: dict[str, Floats]) -> str:
+    """Continue the record's PET with the forecast's, scaled on the days that they share."""
+    forecast = daily.pop(FORECAST_PET)
+    record = daily.get("pet_mm", np.full(len(forecast), np.nan))
+    later = np.arange(len(record)) > np.flatnonzero(np.isfinite(record)).max(initial=-1)
+    if np.isnan(forecast[later]).all():
+        return ""
+    ratio = pet_ratio(record, forecast)
+    daily["pet_mm"] = np.where(later, forecast * np.nan_to_num(ratio, nan=1.0), record)
+    if np.isnan(ratio):
+        return (
+            f"the forecast's PET is not scaled: it shares under {FEWEST_SCALING_DAYS} days with the record's"
+        )
+    return "the forecast's PET is scaled to the record's"
 
 
 def _add_pet_ahead(daily: dict[str, Floats], dates: Dates, ahead: Bools, lat: float) -> Iterator[str]:
@@ -183,7 +226,7 @@ def _add_pet(daily: dict[str, Floats], dates: Dates, own: slice, lat: float, ele
         return "no PET, and no air temperature on the soil's days to work it out from" if wanted else ""
     if np.isnan(lat):
         return "PET is given for few days only; --lat would work it out" if given else "no PET; give --lat"
-    daily["pet_mm"], method = best_pet(dates, lat, daily, elevation_m)
+    daily["pet_mm"], method = best_pet(dates, lat, daily, elevation_m, own.stop)
     return f"PET by {method}" + (", in place of the given PET, which covers too few days" if given else "")
 
 
@@ -197,26 +240,38 @@ def with_forecast(observed: StationSeries, forecast: StationSeries) -> StationSe
         if key != "tsoil_c"
     }
     ahead = {key: series for key, series in ahead.items() if len(series)}
-    weather = filled(observed.weather, ahead)
-    if "precip_mm" in last and "precip_mm" in ahead:
-        weather["precip_mm"] = continued(observed.weather, ahead)
-    return replace(observed, weather=weather)
+    return replace(observed, weather=continued(observed.weather, ahead))
 
 
-def continued(first: Mapping[str, pd.Series], second: Mapping[str, pd.Series]) -> pd.Series:
-    """The first file's rain, then the second's. On a daily file's last day, maybe unfinished, more wins."""
+def continued(first: Daily, second: Daily) -> Daily:
+    """One weather, then the other. On a daily file's last day, which may be unfinished, more rain wins."""
+    weather = filled(first, second)
+    if "precip_mm" not in first or "precip_mm" not in second:
+        return weather
     rain, later = first["precip_mm"].align(second["precip_mm"])
     last_days = [gauge["precip_mm"].index[-1] for gauge in (first, second) if TWO_DAYS not in gauge]
-    return later.where(rain.isna() | (rain.index.isin(last_days) & (later > rain)), rain)
+    weather["precip_mm"] = later.where(rain.isna() | (rain.index.isin(last_days) & (later > rain)), rain)
+    for key in [key for key in second if key.startswith(MEMBER) and key not in first]:
+        if (member := _after(first, weather.pop(key))).size:
+            weather[key] = member
+    return weather
+
+
+def _after(gauge: Daily, member: pd.Series) -> pd.Series:
+    """A member's days after the gauge's. If it begins on a daily file's last day, that day is unfinished."""
+    fallen = gauge["precip_mm"].dropna().tail(1)
+    if TWO_DAYS not in gauge and member.index[0] in fallen.index:
+        return member.clip(lower=fallen.reindex(member.index, fill_value=0))
+    return member[member.index > max(fallen.index, default=-np.inf)]
 
 
 def site_rain(daily: Mapping[str, Floats], replaced: Mapping[str, Floats]) -> dict[str, Floats]:
-    """A site's rain with its irrigation, and the most in 24 hours where days' totals do not give that.
+    """A site's rain with irrigation, the most in 24 hours where totals do not give that, and the wet case.
 
     `replaced` is the site's own gauge if a weather file took its place. A storm there still counts.
     """
     given, unknown = daily["precip_mm"], np.full(len(daily["precip_mm"]), np.nan)
-    so_far, irrigation = daily.get(AT_LEAST, unknown), np.nan_to_num(daily.get("irrigation_mm", 0))
+    so_far, irrigation = daily.get(AT_LEAST, unknown), np.nan_to_num(daily.get("irrigation_mm", unknown))
     rain = np.where(so_far > given, so_far, given) + irrigation
     most = _measured(daily, rain)
     own = np.fmax(replaced.get("precip_mm", unknown), replaced.get(AT_LEAST, unknown))
@@ -230,6 +285,7 @@ def site_rain(daily: Mapping[str, Floats], replaced: Mapping[str, Floats]) -> di
         "precip_mm": rain,
         MAX_24H: most,
         AT_LEAST: np.where(np.isnan(rain) & (so_far > 0), so_far, np.nan),
+        **wet_rain(daily, yesterday, so_far, irrigation),
     }
 
 

@@ -20,6 +20,8 @@ INLAND_CLEARNESS = 0.16  # °C^-0.5, eq. 50: radiation from the daily range of t
 # Judgement.
 LEAST_MEASURED = 0.9  # an ingredient is used only if it was measured on this share of the days
 FEWEST_SCALING_DAYS = 15  # of a calendar month, to compare two methods in it
+LATEST_SCALING_DAYS = 30
+LARGEST_RATIO = 3.0  # in deep frost an estimate is next to nothing, and a ratio would blow a mild day up
 
 
 def _day_of_year(dates: Dates) -> Floats:
@@ -86,6 +88,18 @@ def penman_monteith(
     return np.maximum(pet, 0)
 
 
+def pet_ratio(record: Floats, other: Floats, latest: int = LATEST_SCALING_DAYS) -> float:
+    """Sum of the record's PET over sum of the other, on the latest days that both have; NaN if too few.
+
+    >>> pet_ratio(np.full(20, 3.0), np.full(20, 4.0)), pet_ratio(np.ones(5), np.ones(5))
+    (0.75, nan)
+    """
+    both = np.flatnonzero(np.isfinite(record + other))[-latest:]
+    if len(both) < FEWEST_SCALING_DAYS:
+        return np.nan
+    return float(min(max(record[both].sum(), 0) / max(other[both].sum(), 1e-6), LARGEST_RATIO))
+
+
 def pet_ahead(dates: Dates, lat: float, weather: Mapping[str, Floats], wanted: Bools) -> Floats:
     """PET on the wanted days from their temperature, scaled to `weather["pet_mm"]` in the same month.
 
@@ -97,28 +111,31 @@ def pet_ahead(dates: Dates, lat: float, weather: Mapping[str, Floats], wanted: B
     if {"tmin_c", "tmax_c"} <= set(weather):
         estimates.append(hargreaves(dates, lat, weather["tmin_c"], weather["tmax_c"]))
     for estimate in estimates:  # the better one comes last
-        both = np.flatnonzero(np.isfinite(given + estimate))
         for month in np.unique(months[wanted]):
-            alike = both[months[both] == month]
-            alike = alike if len(alike) >= FEWEST_SCALING_DAYS else both[-30:]
-            if len(alike) >= FEWEST_SCALING_DAYS:
-                days = wanted & (months == month) & np.isfinite(estimate)
-                # In deep frost the estimate is next to nothing, and a ratio would blow a mild day up.
-                ratio = min(max(given[alike].sum(), 0) / max(estimate[alike].sum(), 1e-6), 3.0)
-                result[days] = ratio * estimate[days]
+            alike = months == month
+            ratio = pet_ratio(given[alike], estimate[alike], latest=len(dates))
+            ratio = ratio if np.isfinite(ratio) else pet_ratio(given, estimate)
+            days = wanted & alike & np.isfinite(ratio * estimate)
+            result[days] = ratio * estimate[days]
     return result
 
 
 def best_pet(
-    dates: Dates, lat: float, weather: Mapping[str, Floats], elevation_m: float = np.nan
+    dates: Dates,
+    lat: float,
+    weather: Mapping[str, Floats],
+    elevation_m: float = np.nan,
+    stop: int | None = None,
 ) -> tuple[Floats, str]:
     """PET by the best single method that one station's weather supports throughout, and that method's name.
 
     `weather` holds `tair_c`, or `tmin_c` and `tmax_c`, and any of `solar_mj`, `sunshine_h`, `vapour_kpa`,
     `rhmin_pct` with `rhmax_pct`, `rh_pct` and `wind_ms`. A day that lacks an ingredient gets NaN: a change
-    of method within a record would look like a change in the soil.
+    of method within a record would look like a change in the soil. Days from `stop` on, such as a
+    forecast's, have no say in the choice.
     """
     days = np.any([np.isfinite(weather[k]) for k in ("tair_c", "tmin_c") if k in weather], axis=0)
+    days = np.flatnonzero(days[:stop])
 
     def has(*keys: str) -> bool:
         return all(k in weather and np.isfinite(weather[k][days]).mean() >= LEAST_MEASURED for k in keys)
