@@ -251,18 +251,20 @@ def continued(first: Daily, second: Daily) -> Daily:
     rain, later = first["precip_mm"].align(second["precip_mm"])
     last_days = [gauge["precip_mm"].index[-1] for gauge in (first, second) if TWO_DAYS not in gauge]
     weather["precip_mm"] = later.where(rain.isna() | (rain.index.isin(last_days) & (later > rain)), rain)
-    for key in [key for key in second if key.startswith(MEMBER) and key not in first]:
-        if (member := _after(first, weather.pop(key))).size:
-            weather[key] = member
-    return weather
+    members = {key: weather.pop(key) for key in second if key.startswith(MEMBER) and key not in first}
+    return weather | _after(first, members)
 
 
-def _after(gauge: Daily, member: pd.Series) -> pd.Series:
-    """A member's days after the gauge's. If it begins on a daily file's last day, that day is unfinished."""
-    fallen = gauge["precip_mm"].dropna().tail(1)
-    if TWO_DAYS not in gauge and member.index[0] in fallen.index:
-        return member.clip(lower=fallen.reindex(member.index, fill_value=0))
-    return member[member.index > max(fallen.index, default=-np.inf)]
+def _after(gauge: Daily, members: Daily) -> Daily:
+    """The members' days after the gauge's. If they begin on a daily file's last day, that is unfinished."""
+    if not members or (last := gauge["precip_mm"].last_valid_index()) is None:
+        return members
+    table = pd.DataFrame(members).sort_index()
+    if TWO_DAYS not in gauge and table.index[0] == last:
+        table.loc[last] = table.loc[last].clip(lower=gauge["precip_mm"][last])
+    else:
+        table = table[table.index > last]
+    return {key: table[key] for key in members if len(table)}
 
 
 def site_rain(daily: Mapping[str, Floats], replaced: Mapping[str, Floats]) -> dict[str, Floats]:
