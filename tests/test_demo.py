@@ -47,7 +47,9 @@ def test_the_command_shows_the_truth_and_leaves_files_to_copy(demo, command, tmp
 
     links = re.findall(r'<li><a href="\./(.+?)"', (out / "report.html").read_text(encoding="utf-8"))
     assert len(links) == 5 and set(links) <= set(json.loads((out / "run.json").read_bytes())["outputs"])
-    for page in out.rglob("report.html"):
+    assert 'href="charts.html"' in (out / "trafficability/report.html").read_text(encoding="utf-8")
+    assert (out / "trafficability/charts.html").exists()
+    for page in out.rglob("*.html"):
         assert "These lysimeters are simulated" in page.read_text(encoding="utf-8")
 
     saved = {site.name: site for site in to_sites(sr.read(out / "input/network.toml"))}

@@ -1,29 +1,26 @@
 """The pages as their readers meet them: in Chromium, offline."""
 
-import shutil
-from contextlib import contextmanager
 from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
+from browsing import chromium, visit
 
 from soilresponse.api.resilience import Resilience
+from soilresponse.api.suction import SuctionModel
 from soilresponse.demo.simulate import simulate
 from soilresponse.demo.weather import make_weather
 from soilresponse.io.output import Run
 from soilresponse.periods import parse_span
-from soilresponse.records import Site, Station
+from soilresponse.records import Site, Station, to_records
 from soilresponse.report import figures as fig
 from soilresponse.report import page as pages
 from soilresponse.report import resilience_figures, trafficability
 from soilresponse.resilience.default import assess_station
 from soilresponse.resilience.retention import with_curve_shift
 from soilresponse.resilience.verdict import Question
-from soilresponse.suction.method import Prediction
-from soilresponse.trafficability import outcome
-from soilresponse.trafficability.rules import Machine, Rules
 
 ODD_NAMES = [
     "</script><script>window.ran=1</script>",
@@ -37,38 +34,17 @@ ODD_NAMES = [
 
 @pytest.fixture(scope="module")
 def browser():
-    if not shutil.which("chromium"):
-        pytest.skip("needs chromium on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture
 def opened(browser, tmp_path):
-    """Opens a page, and fails on any error in the console or any request for another file."""
+    def at_width(html, width=1200):
+        (path := tmp_path / "report.html").write_text(html, encoding="utf-8")
+        return visit(browser, path, viewport={"width": width, "height": 800})
 
-    @contextmanager
-    def visit(html, width=1200, now=None):
-        path = tmp_path / "report.html"
-        path.write_text(html, encoding="utf-8")
-        tab, faults = browser.new_page(offline=True, viewport={"width": width, "height": 800}), []
-        tab.set_default_timeout(120_000)
-        tab.on("pageerror", faults.append)
-        tab.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        tab.on(
-            "request", lambda r: r.url.startswith((path.as_uri(), "blob:", "data:")) or faults.append(r.url)
-        )
-        if now:
-            tab.clock.install(time=now)
-        tab.goto(path.as_uri())
-        tab.wait_for_selector("body[data-ready]")
-        yield tab
-        tab.close()
-        assert not faults
-
-    return visit
+    return at_width
 
 
 def shown(tab, name):
@@ -242,73 +218,13 @@ def test_marks_at_the_ends_of_a_record_keep_their_whole_names(opened, assessment
             assert frame["x"] <= box["x"] <= frame["x"] + frame["width"] - box["width"]
 
 
-class Drying:
-    """A model whose lower edge rises by 1 kPa a day, from 0.96 on the first."""
-
-    def predict(self, site):
-        low = np.arange(len(site.dates)) + 0.96
-        return Prediction(low + 5, low, low + 10)
-
-
-def outcomes(machine):
-    def site(name, start, days, depth_cm=35):
-        daily = {"theta": np.linspace(0.4, 0.2, days), "precip_mm": np.zeros(days)}
-        return Site.of(name, np.datetime64(start) + np.arange(days), depth_cm=depth_cm, clay_pct=15, **daily)
-
-    sites = [
-        site("wet", "2024-04-17", 30),
-        site("dry", "2024-04-01", 40),
-        site("shallow", "2024-04-01", 40, 10),
-    ]
-    sites += [site("stale", "2024-01-01", 40), site("empty", "2024-01-01", 0)]
-    return [outcome.assess(site, Drying(), machine, ahead=False) for site in sites]
-
-
-def test_the_first_screen_says_where_and_from_when_a_machine_may_drive(opened):
-    machine, today = Machine(24, 0.5), np.datetime64("2024-05-01")
-    html = trafficability.page(
-        outcomes(machine), today=today, machine=machine, rules=Rules(), method="default"
-    )
-    with opened(html, now="2024-05-01T12:00") as tab:
-        assert not tab.locator("#expired").is_visible()
-        assert column(tab, 1) == ["dry", "wet", "shallow", "stale", "empty"]
-        assert column(tab, 2) == ["yes", "no", "no", "no", "no"]
-        assert column(tab, 3) == ["2024-05-01", "2024-05-02", "", "", ""]
-        assert column(tab, 5)[1] == "14.9"  # 14.96 kPa must not look like the 15 that are needed
-        assert tab.locator("table").first.bounding_box()["y"] < 400
-        for name in ("wet", "stale", "empty"):
-            tab.select_option("select", name)
-            shown(tab, name)
-            assert tab.locator("#panel .note").first.text_content().startswith("No.")
-
-
-@pytest.mark.parametrize("left_open", [False, True])
-def test_a_page_read_on_a_later_day_says_so_first_and_withdraws_its_answers(opened, left_open):
-    today = np.datetime64("2024-05-01")
-    html = trafficability.page(outcomes(None), today=today, machine=None, rules=Rules(), method="default")
-    with opened(html, now="2024-05-01T12:00" if left_open else "2024-05-02T12:00") as tab:
-        tab.clock.fast_forward(86_400_000 * left_open)
-        tab.select_option("select", "dry")
-        shown(tab, "dry")
-        assert tab.inner_text("body").startswith("This page is out of date. It was made for 2024-05-01.")
-        assert "Yes." not in tab.inner_text("body")
-        for row in tab.locator("tr:has(.badge.good)").all_inner_texts():
-            assert row.startswith("2024-05-")  # only beside the day that it is for
-
-
-def test_a_page_from_old_records_says_so_and_clears_nothing():
-    today = np.datetime64("2024-06-01")
-    html = trafficability.page(outcomes(None), today=today, machine=None, rules=Rules(), method="default")
-    assert "--today 2024-05-16" in html
-    assert '<span class="badge good">' not in html
-
-
 def test_figures_are_valid_plotly_with_a_title_on_every_axis(assessments):
     import plotly.graph_objects as go
 
     drawings = [resilience_figures.site_figure(a) for a in assessments]
     drawings += [resilience_figures.network_figure(assessments), resilience_figures.skill_figure(assessments)]
     drawings += [*resilience_figures.departure_figures(assessments).values()]
-    for drawing in [*drawings, trafficability.site_figure(outcomes(None)[0])]:
+    (outcome,) = SuctionModel.bundled().predict(to_records([assessments[0].site])).outcomes
+    for drawing in [*drawings, trafficability.site_figure(outcome)]:
         axes = [axis for axis in go.Figure(drawing).select_yaxes() if axis.visible is not False]
         assert axes and all("(" in axis.title.text for axis in axes)

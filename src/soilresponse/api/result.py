@@ -33,11 +33,22 @@ class Result(ABC):
     def html(self) -> str:
         """The report as one offline page."""
 
+    def _linked_pages(self) -> dict[str, str]:
+        """Further pages that the report links to, by file name."""
+        return {}
+
+    def pages(self) -> dict[str, str]:
+        """The pages as they are saved, by file name. Each credits the service that gave the weather."""
+        from soilresponse.report.page import credited
+
+        pages = {"report.html": self.html(), **self._linked_pages()}
+        if credit := self.run.options.get("reading", {}).get("weather_credit"):
+            return {name: credited(html, credit["text"], credit["url"]) for name, html in pages.items()}
+        return pages
+
     def save(self, folder: str | os.PathLike[str], *, report: bool = True) -> None:
-        """Write the tables, `report.html` and `run.json`."""
-        files: dict[str, Content] = dict(self.tables())
-        if report:
-            files["report.html"] = self.html()
+        """Write the tables, the pages and `run.json`."""
+        files: dict[str, Content] = {**self.tables(), **(self.pages() if report else {})}
         write_folder(folder, files, self.run)
 
     def __repr__(self) -> str:

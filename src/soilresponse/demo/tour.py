@@ -31,7 +31,7 @@ FILES = {
     "resilience/report.html": "the default verdicts, site by site",
     "resilience-stl-nn/report.html": "those of the published method",
     "suction-methods/report.html": "both suction methods on withheld years",
-    "trafficability/report.html": f"which sites can take a {MACHINE.weight_t:g} t machine on {TODAY}",
+    "trafficability/report.html": f"the morning page of {TODAY}: where may a machine drive?",
     f"input/{FILE_NAME}": "the network file; copy it and the tables beside it for your own data",
 }
 
@@ -93,9 +93,10 @@ class Demo:
         files |= {"verdicts.csv": self.verdicts, "suction_scores.csv": self.suction_scores}
         results = (self.default, self.published, self.suction, self.traffic)
         for page, result in zip(FILES, results, strict=False):
-            files |= {page.replace("report.html", name): table for name, table in result.tables().items()}
+            own: dict[str, Content] = dict(result.tables())
             if report:
-                files[page] = labelled(result.html(), SIMULATED)
+                own |= {name: labelled(html, SIMULATED) for name, html in result.pages().items()}
+            files |= {page.replace("report.html", name): content for name, content in own.items()}
         if report:
             intro = "Two climates, three soils, ten years and a drought, with a known truth."
             files["report.html"] = labelled(render("soilresponse demo", intro, self._blocks()), SIMULATED)

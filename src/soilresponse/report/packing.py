@@ -1,4 +1,4 @@
-"""Figures packed small for the page. `unpack` in page.js is the inverse."""
+"""Figures packed small for the page. `unpack` in unpack.js is the inverse."""
 
 import base64
 import json
@@ -16,8 +16,8 @@ LEAST_BITS = 10  # three significant digits
 THINNED_FROM = 1000  # points; shorter traces stay whole, unless they are clouds
 
 
-def pack(content: Any) -> str:
-    """JSON, a line end and the long arrays' bytes, deflated and in Base64."""
+def pack(content: Any, level: int = 3) -> str:
+    """JSON, a line end and the long arrays' bytes, deflated at zlib's `level` and in Base64."""
     blob = bytearray()
 
     def encode(value: Any) -> Any:
@@ -36,7 +36,7 @@ def pack(content: Any) -> str:
     text = json.dumps(content, default=encode, separators=(",", ":"))
     if "NaN" in text or "Infinity" in text:
         text = json.dumps(json.loads(text, parse_constant=lambda _: None), separators=(",", ":"))
-    return base64.b64encode(zlib.compress(text.encode() + b"\n" + blob, 3)).decode()
+    return base64.b64encode(zlib.compress(text.encode() + b"\n" + blob, level)).decode()
 
 
 def _listed(array: NDArray[Any]) -> Any:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cache
+from html import escape
 from importlib.resources import files
 from itertools import islice
 from typing import Any, TypeAlias
@@ -110,14 +111,6 @@ class Row:
 
 
 @dataclass(frozen=True, eq=False)
-class Expiring:
-    """Blocks that hold for the page's own day only. On a later day, the reader sees `instead`."""
-
-    blocks: Sequence["Block"]
-    instead: str = ""
-
-
-@dataclass(frozen=True, eq=False)
 class Sites:
     """A chooser and the chosen site's panel; one for each page. `panel` gets the site's place in `names`."""
 
@@ -125,19 +118,18 @@ class Sites:
     panel: Callable[[int], Iterable["Block"]]
 
 
-Block: TypeAlias = str | Heading | Note | Links | Facts | Table | Chart | Row | Expiring | Sites
+Block: TypeAlias = str | Heading | Note | Links | Facts | Table | Chart | Row | Sites
 
 
-def render(title: str, intro: str, blocks: Iterable[Block], day: np.datetime64 | None = None) -> str:
-    """The whole page, with its scripts, styles and data inside it. With `day`, it expires after that."""
+def render(title: str, intro: str, blocks: Iterable[Block]) -> str:
+    """The whole page, with its scripts, styles and data inside it."""
     blocks = list(blocks)
     body, drawings = _html(blocks)
     panels = [panel for block in blocks if isinstance(block, Sites) for panel in _panels(block)]
     plotly = files("plotly") / "package_data/plotly.min.js"
-    return _template("page.html").render(
+    return template("page.html").render(
         title=title,
         intro=intro,
-        day=day,
         sections=[block.text for block in blocks if isinstance(block, Heading)],
         body=body,
         figures=pack(drawings),
@@ -152,10 +144,16 @@ def labelled(html: str, warning: str) -> str:
     return html.replace("<main>", f"<main>{_html([Note(warning, 'warn')])[0]}", 1)
 
 
+def credited(html: str, text: str, url: str) -> str:
+    """A finished page with a link to the source of its weather."""
+    link = f'<p><a href="{escape(url)}" rel="noreferrer">{escape(text)}</a></p>'
+    return html.replace("<!--credit-->", link, 1)
+
+
 def _html(blocks: Iterable[Block]) -> tuple[str, list[Figure]]:
     """The blocks' markup, and their figures in the order of their places in it."""
     drawings: list[Figure] = []
-    macros: Any = _template("blocks.html").module
+    macros: Any = template("blocks.html").module
     return macros.show(blocks, drawings), drawings
 
 
@@ -189,7 +187,8 @@ def _fitted(html: str, drawings: list[Figure], share_bytes: int) -> str:
 
 
 @cache
-def _template(name: str) -> Template:
+def template(name: str) -> Template:
+    """One from `assets`. It escapes all text."""
     loader = PackageLoader(__package__, "assets")
     return Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True

@@ -1,6 +1,6 @@
 """The page of `soilresponse suction predict` when nobody asks about driving: how dry is the soil?
 
-The page about driving shares its site figure and its blocks on thresholds.
+The charts behind the morning page share its site figure and its blocks on thresholds.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -63,8 +63,8 @@ def page(
         Sites(
             latest["site"].tolist(), lambda i: _site_panel(outcomes[i], rows[i], drier[outcomes[i]], today)
         ),
-        f"Suction was predicted by the {method} method. Days after the last reading take the given weather "
-        "as true. To ask whether a machine may drive, give its --weight and --pressure.",
+        f"Suction was predicted by the {method} method. "
+        "To ask whether a machine may drive, give its --weight and --pressure.",
     ]
     intro = "Suction is how strongly the soil holds its water: the higher, the drier."
     return render(f"Soil suction on {today}", intro, blocks)
