@@ -141,10 +141,8 @@ def carried(networks):
         tables, model = [], sr.SuctionModel.bundled().fitted
         for site, hidden in product(networks[name], (0, 1)):
             shown = np.where(np.arange(len(site.dates)) % 2 == hidden, np.nan, site.suction_kpa)
-            given = clean(replace(without(site, "theta"), suction_kpa=shown), causal=True)
-            found = assess(
-                given, model, rules=sr.Rules(shallowest_cm=0, deepest_cm=100, clay_margin_kpa=0, dry_kpa=10)
-            )
+            given = clean(replace(without(site, "theta"), suction_kpa=shown, depth_cm=35), causal=True)
+            found = assess(given, model, rules=sr.Rules(clay_margin_kpa=0, dry_kpa=10))
             table = {"read": clean(site).suction_kpa, "cleared": found.traffic.cleared}
             tables.append(pd.DataFrame(table)[found.source == SOURCES.index("carried over")])
         read, cleared = (pd.concat(tables)[column] for column in ("read", "cleared"))

@@ -186,10 +186,10 @@ def test_suction_in_the_wrong_unit_has_no_probability():
 def test_the_page_is_about_driving_only_if_that_was_asked(depths, options, driving):
     result = predict(*(plot(f"at_{cm}", depth_cm=cm) for cm in depths), thresholds=[100], **options)
     html, names = result.html(), {trace.name for trace in result.plot().data}
-    assert ("Which sites can take the machine" in html) == ("Cleared" in names) == driving
+    assert ("May I drive?" in html) == ("Cleared" in names) == driving
     assert (f"Soil suction on {TODAY}" in html) != driving
     assert any(name.startswith("Needed") for name in names) == driving
-    assert "First drier day" in html and "Threshold: 100 kPa" in names
+    assert "First drier day" in "".join(result.pages().values()) and "Threshold: 100 kPa" in names
 
 
 def test_a_site_without_an_answer_today_shows_its_last_one():

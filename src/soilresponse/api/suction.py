@@ -22,6 +22,7 @@ from soilresponse.records import NO_DATE, Bools, Floats, to_sites
 from soilresponse.suction.method import Fitted
 from soilresponse.suction.neighbours import with_neighbours
 from soilresponse.suction.thresholds import Drier, DryDays, checked, dry_days, first_drier, probability_drier
+from soilresponse.trafficability.evidence import may_have_floor
 from soilresponse.trafficability.outcome import SuctionOutcome, assess_as_read, by_station, with_expected
 from soilresponse.trafficability.rules import (
     CLASSES,
@@ -30,7 +31,6 @@ from soilresponse.trafficability.rules import (
     SOURCES,
     Machine,
     Rules,
-    may_have_floor,
 )
 from soilresponse.trafficability.stations import Outlook, outlooks
 
@@ -140,30 +140,28 @@ class SuctionResult(Result):
         return tables | ({"dry_days.csv": self.dry_days} if self.thresholds else {})
 
     def html(self) -> str:
-        from soilresponse.report import suction, trafficability
+        from soilresponse.report import morning, suction
 
-        left_out = self.run.options["reading"].get("left_out", ())
-        if not self.about_driving:
-            return suction.page(
-                self.outcomes,
-                self.latest,
-                self._drier,
-                today=self.today,
-                method=self.method,
-                left_out=left_out,
+        today, left_out = self.today, self.run.options["reading"].get("left_out", ())
+        if self.about_driving:
+            return morning.page(
+                self.outlooks, today=today, machine=self.machine, rules=self.rules, left_out=left_out
             )
-        return trafficability.page(
-            self.outcomes,
-            today=self.today,
-            machine=self.machine,
-            rules=self.rules,
-            method=self.method,
-            left_out=left_out,
-            drier=self._drier,
+        return suction.page(
+            self.outcomes, self.latest, self._drier, today=today, method=self.method, left_out=left_out
         )
 
+    def _linked_pages(self) -> dict[str, str]:
+        from soilresponse.report import morning, trafficability
+
+        if not self.about_driving:
+            return {}
+        left_out = self.run.options["reading"].get("left_out", ())
+        charts = trafficability.page(self._drier, today=self.today, method=self.method, left_out=left_out)
+        return {morning.CHARTS_FILE: charts}
+
     def plot(self, site: str | None = None) -> "go.Figure":
-        """A site's suction with its band and readings, as in the report; without a name, the first site's."""
+        """A site's suction with its band and readings; without a name, the first site's."""
         from soilresponse.report import suction, trafficability
         from soilresponse.report.figures import to_plotly
 
@@ -259,7 +257,7 @@ class SuctionModel:
         fitted, day, rules, records = self.fitted, _day(today), rules or Rules(), read(data)
         retired = json.loads(records.attrs["reading"]).get("retired", ())
         sites = with_neighbours(with_expected(to_sites(records), self._stations, retired), fitted)
-        outcomes = side_by_side(lambda site: assess_as_read(site, fitted, machine, rules, check), sites)
+        outcomes = side_by_side(lambda site: assess_as_read(site, fitted, machine, rules, check, day), sites)
         options = {"method": self.method, "today": day, "machine": machine and asdict(machine)}
         options |= {"rules": asdict(rules), "check": check} | ({"thresholds": levels} if levels else {})
         run = Run.on(records, "suction predict", options, self.seed)

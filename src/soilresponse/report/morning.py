@@ -94,7 +94,6 @@ def _day(day: StationDay) -> list[Any]:
     steps = [
         (_number(step.up_to_kpa), step.answer, step.obstacle.position, _number(_shown_kpa(step)))
         for step in day.steps
-        if not np.isnan(step.up_to_kpa)  # no machine is within it, yet it would read as endless
     ]
     return [day.source.position, _number(np.ceil(np.round(10 * day.rain_mm, 4)) / 10), steps]
 

@@ -19,7 +19,7 @@ from soilresponse.records import Bools, Floats, Site, Station
 from soilresponse.resilience import describe
 from soilresponse.resilience.drought import BASELINE_YEARS, NO_EVENT, cut_to_question, find_event, severity
 from soilresponse.resilience.evidence import Evidence, weigh
-from soilresponse.resilience.states import LARGE_CHANGE, LEAST_CHANGE, RULED_OUT, Context, decide, explained
+from soilresponse.resilience.states import LARGE_CHANGE, LEAST_CHANGE, LIKELY, Context, decide, explained
 from soilresponse.resilience.verdict import Assessment, Question, StationAssessment, Verdict
 
 QUARTER = 0.25  # years
@@ -175,7 +175,7 @@ def _context(found: Assessment, evidence: Evidence, k: int, event: Span, thresho
         cause: moved(*(kind for kind in Kind if kind.cause is cause))
         for cause in (Cause.SENSOR, Cause.WEATHER, Cause.OTHER_TIME)
     }
-    possible = evidence.profile.breaks(k, RULED_OUT)
+    possible = evidence.profile.breaks(k, 1 - LIKELY)
     visits = [one.date for one in possible if one.kind is Kind.VISIT and toward * one.size > threshold]
     dated = (*own.site.replaced, *own.site.managed, *visits)
     recorded = np.any((time > start - QUARTER) & (time < stop + QUARTER))

@@ -212,7 +212,9 @@ def out_of_date(outcomes: Sequence[SuctionOutcome], today: np.datetime64) -> str
     if not ends or max(ends) >= today:
         return ""
     if max(ends) == today - 1:
-        return "Add today's rain and PET, as from a forecast, and yesterday's readings will carry over."
+        return (
+            "Add today's weather with --forecast FILE or --forecast open-meteo, and the readings carry over."
+        )
     return f"Add newer data, or ask for the last day with --today {max(ends)}."
 
 

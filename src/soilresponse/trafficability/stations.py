@@ -123,7 +123,7 @@ def _sensor(outcome: SuctionOutcome, rules: Rules, day: int) -> _Sensor:
     return _Sensor(
         decides=rules.depth_counts(site.depth_cm),
         allowed_kpa=0.0 if blind else float(np.nan_to_num(traffic.allowed_kpa[day])),
-        likeliest_kpa=float(evidence.likeliest_kpa[day]) if heeded else np.inf,
+        likeliest_kpa=float(np.fmin(evidence.likeliest_kpa[day], np.inf)) if heeded else np.inf,
         range_kpa=float(evidence.range_kpa[day]),
         doubt=Obstacle.WRONG_UNIT if obstacle is Obstacle.WRONG_UNIT else doubt,
         source=list(SuctionSource)[evidence.source[day]],
