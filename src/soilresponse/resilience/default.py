@@ -19,10 +19,11 @@ from soilresponse.records import Bools, Floats, Site, Station
 from soilresponse.resilience import describe
 from soilresponse.resilience.drought import BASELINE_YEARS, NO_EVENT, cut_to_question, find_event, severity
 from soilresponse.resilience.evidence import Evidence, weigh
-from soilresponse.resilience.states import LARGE_CHANGE, LEAST_CHANGE, LIKELY, Context, decide, explained
+from soilresponse.resilience.states import LARGE_CHANGE, LEAST_CHANGE, Context, decide, explained
 from soilresponse.resilience.verdict import Assessment, Question, StationAssessment, Verdict
 
 QUARTER = 0.25  # years
+POSSIBLE_VISIT = 0.15  # judgement: a service visit at the event that is this probable prevents an alarm
 FAULTS = tuple(kind for kind in Kind if kind is not Kind.SHIFT)
 DETECTABLE = 8.0  # standard errors at which a lasting shift is found four times in five at 40 USCRN stations
 # By judgement:
@@ -175,7 +176,7 @@ def _context(found: Assessment, evidence: Evidence, k: int, event: Span, thresho
         cause: moved(*(kind for kind in Kind if kind.cause is cause))
         for cause in (Cause.SENSOR, Cause.WEATHER, Cause.OTHER_TIME)
     }
-    possible = evidence.profile.breaks(k, 1 - LIKELY)
+    possible = evidence.profile.breaks(k, POSSIBLE_VISIT)
     visits = [one.date for one in possible if one.kind is Kind.VISIT and toward * one.size > threshold]
     dated = (*own.site.replaced, *own.site.managed, *visits)
     recorded = np.any((time > start - QUARTER) & (time < stop + QUARTER))
