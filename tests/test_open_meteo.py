@@ -413,15 +413,16 @@ def test_a_files_members_give_the_wet_case_after_the_gauges_days(tmp_path, contr
 
 def test_the_wet_case_ends_with_most_members(tmp_path):
     members = [[1, 1, 1, 1, 9], [1, 1, 1, 1, np.nan], [1, 1, np.nan, np.nan, np.nan]]
+    members = np.tile(members, 2)
     site = only_site(station(tmp_path, precip_mm=0), forecast=ensemble_file(tmp_path, members))
-    np.testing.assert_allclose(site.wet_precip_mm[60:], [5.8, 0, np.nan])
+    np.testing.assert_allclose(site.wet_precip_mm[60:], [9, 0, np.nan])
 
 
 def test_the_wet_case_has_the_rain_so_far(tmp_path):
     gauge = write(
         tmp_path / "gauge.csv", "time,precip_mm", *rows("{t},0", day(-3), 72, "h"), f"{day(0)} 00:00,6"
     )
-    site = only_site(station(tmp_path), weather=gauge, forecast=ensemble_file(tmp_path, [[2, 2], [1, 1]]))
+    site = only_site(station(tmp_path), weather=gauge, forecast=ensemble_file(tmp_path, [[2] * 10, [1] * 10]))
     assert days_of(site, "wet_precip_mm", 0, 1) == [6, 1] and days_of(site, "wet_24h_precip_mm", 0, 1) == [
         8,
         7,
@@ -442,8 +443,16 @@ def test_the_wet_case_has_each_plots_irrigation_and_survives_the_plain_table(tmp
     assert "holds an earlier forecast" in said(tmp_path / "daily.csv", forecast="open-meteo")
 
 
-def test_a_files_rain_in_place_of_a_silent_gauge_is_pointed_out(tmp_path):
+def test_a_few_members_are_no_ensemble(tmp_path):
+    site = only_site(station(tmp_path, precip_mm=0), forecast=ensemble_file(tmp_path, [[2, 2], [1, 1]]))
+    assert np.isnan(site.wet_precip_mm).all() and site.precip_mm[60:].tolist() == [2, 1]
+
+
+def test_a_files_rain_does_not_stand_in_for_a_silent_gauge(tmp_path):
     ahead = write(tmp_path / "ahead.csv", "date,precip_mm", *rows("{t:%F},0", day(-5), 9))
-    assert "not measured" not in said(station(tmp_path, precip_mm=1), forecast=ahead)
+    assert "is unknown" not in said(station(tmp_path, precip_mm=1), forecast=ahead)
     silent = station(tmp_path, precip_mm=[1] * 57 + [np.nan] * 3)
-    assert f"rain from {day(-3)} on is the forecast's, not measured" in said(silent, forecast=ahead)
+    assert f"rain from {day(-3)} until the forecast begins is unknown" in said(silent, forecast=ahead)
+    np.testing.assert_array_equal(
+        only_site(silent, forecast=ahead).precip_mm[56:61], [1, np.nan, np.nan, 0, 0]
+    )

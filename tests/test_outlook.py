@@ -46,13 +46,44 @@ def test_a_reading_is_carried_forward_by_the_stated_equation():
     surplus, fall = np.array([8, 6]), np.log(44 / 40)
     expected = 40 * np.exp(-2 * fall * np.array([1, 2]) - 0.05 * np.sqrt([1, 2]) - surplus / 10) - 1
     np.testing.assert_allclose(least[2:], expected)
-    np.testing.assert_allclose(likeliest[2:], 40 * np.exp(-surplus / 55) - 1)
+    np.testing.assert_allclose(likeliest[2:], 40 * np.exp(-np.array([6, 2]) / 55) - 1)
     assert np.isnan(least[:2]).all()
 
 
 def test_a_tensiometer_alone_has_an_outlook():
     assert answers(sensor()) == ["yes"] * 6
     assert answers(sensor(np.full(READ_DAYS, 3.0) + np.arange(READ_DAYS) % 2)) == ["no"] * 6
+
+
+def test_soil_that_is_drying_is_not_called_too_wet_for_long():
+    drying = np.append(3.0 + np.arange(READ_DAYS - 3) % 2, [5, 7, 9])
+    days = answers(sensor(drying), machine=sr.Machine(24, 0.39))
+    assert (days[0], days[-1]) == ("no", "unknown")
+
+
+@pytest.mark.parametrize("depth_cm", [20, 30, 100])
+def test_no_sensor_overrules_a_falling_tensiometer_at_the_rules_depth(depth_cm):
+    sites = sensor(np.append(DRYING[:-2], [25, 13])), sensor(DRYING * 2, depth_cm=depth_cm)
+    assert answers(*sites, rules=sr.Rules(accept_depth=True))[0] == "unknown"
+
+
+def test_this_mornings_reading_allows_for_the_rain_still_to_come():
+    readings = np.append(DRYING * 13 / 40, [13, np.nan])
+    readings[:3] = 3
+    dry, rainy = (sensor(readings, [rain, 0], last_suction_kpa=readings) for rain in (0, 7))
+    assert (answers(dry)[0], answers(rainy)[0]) == ("yes", "unknown")
+
+
+@pytest.mark.parametrize("given", [{"depth_cm": 70}, {"retired": (TODAY - 8,)}])
+def test_a_sensor_that_may_be_silent_clears_nothing_once_it_is(given):
+    old, upper = sensor(np.append(DRYING[:-10] * 2, [80]), **given), sensor(DRYING * 0.3, depth_cm=10)
+    assert "yes" not in answers(old, upper, rules=sr.Rules(accept_depth=True))
+
+
+def test_a_deep_sensor_does_not_take_unknown_rain_for_none():
+    deep, rules = sensor(DRYING * 2, depth_cm=60), sr.Rules(accept_depth=True)
+    gap = replace(deep, precip_mm=np.where(abs(deep.dates - (TODAY - 6)) < 2, np.nan, 0))
+    assert (answers(deep, rules=rules)[0], answers(gap, rules=rules)[0]) == ("yes", "unknown")
 
 
 def test_a_storm_says_no_and_leaves_the_days_around_it_unknown():
@@ -95,19 +126,23 @@ def test_the_band_ahead_of_a_probe_allows_for_the_forecasts_error():
         site,
         theta=np.where(ahead, np.nan, site.theta),
         suction_kpa=site.suction_kpa * np.nan,
-        precip_mm=np.where(ahead, 6, site.precip_mm),
+        precip_mm=np.where(ahead, 1, site.precip_mm),
     )
     forecast, observed = (
         BUNDLED.predict(to_records([site]), today=day).daily.iloc[-1] for day in (today, today + 8)
     )
     assert forecast["suction_kpa"] == observed["suction_kpa"]
     assert forecast["low_kpa"] < observed["low_kpa"] and forecast["high_kpa"] > observed["high_kpa"]
+    gap = replace(site, precip_mm=np.where(site.dates == today + 2, np.nan, site.precip_mm))
+    assert BUNDLED.predict(to_records([gap]), today=today).daily["date"].max() == today + 1
 
 
 def test_what_cannot_be_told_is_unknown_and_names_its_cause():
     silent = predicted(sensor(), sensor(DRYING[:-5], depth_cm=20)).stations
     assert set(silent["may_drive"]) == {"unknown"} and "meadow_20cm" in silent["obstacle"][0]
-    assert set(answers(sensor(depth_cm=20))) == {"unknown"}
+    wet = 3.0 + np.arange(READ_DAYS) % 2
+    for alone in (sensor(depth_cm=20), sensor(wet, depth_cm=20), sensor(wet[:-8])):
+        assert set(answers(alone)) == {"unknown"}
     assert answers(sensor(forecast=[0, np.nan, 0]))[:2] == ["yes", "unknown"]
     assert answers(sensor(DRYING[:20], forecast=[])) == ["unknown"]
 

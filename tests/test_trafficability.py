@@ -125,7 +125,9 @@ def test_a_limit_beyond_the_sensors_range_is_reported_as_that():
 )
 def test_other_depths_clear_only_when_accepted(depth, counts):
     assert judged(low=[50, 50], depth_cm=depth).traffic.cleared[1] == counts
-    assert judged(low=[50] * 30, depth_cm=depth, rules=Rules(accept_depth=True)).traffic.cleared[-1]
+    assert judged(
+        low=[50] * 30, pet_mm=[3] * 30, depth_cm=depth, rules=Rules(accept_depth=True)
+    ).traffic.cleared[-1]
 
 
 def test_a_reading_near_a_dielectric_sensors_floor_clears_nothing():

@@ -160,14 +160,22 @@ def _show_suction(result: "SuctionResult", out: Path) -> None:
 def _show_driving(result: "SuctionResult", out: Path) -> None:
     from soilresponse.trafficability.outcome import out_of_date
 
-    first = [name for name in result.summary.columns if name.startswith("first_drier_")]
-    shown = ["site", "may_drive", "cleared_from", "decisive_kpa", "needed_kpa", "last_reading"]
-    _show_days(result.summary[[*shown, *first, "obstacle"]])
+    days = result.stations
+    later = days[days["date"] > result.today].groupby("station")["may_drive"]
+    ahead = later.agg(lambda answers: "".join(answers.str[0]).replace("u", "?"))
+    today = days[days["date"] == result.today].assign(ahead=lambda table: table["station"].map(ahead))
+    show(
+        today[
+            ["station", "may_drive", "suction_kpa", "needed_kpa", *["ahead"] * (len(ahead) > 0), "obstacle"]
+        ]
+    )
+    if result.thresholds:
+        _show_days(result.summary.filter(regex="^(site|first_drier_.*)$"))
     if advice := out_of_date(result.outcomes, result.today):
         note(f"No site has data for {result.today}. {advice}")
     lightest = "the lightest tracked machine (give --weight and --pressure for yours)"
     what = "this machine" if result.machine else lightest
-    note(f"The answer is for {result.today} and {what}. Every day is in {out / 'suction.csv'}")
+    note(f"The answer is for {result.today} and {what}. Each day's answer is in {out / 'stations.csv'}")
 
 
 METHOD_HELP = (

@@ -11,6 +11,7 @@ from soilresponse.records import Floats
 MEMBER = "member "  # the start of each member's key among a station's weather
 WET, WET_24H = "wet_precip_mm", "wet_24h_precip_mm"
 WET_QUANTILE = 0.9
+LEAST_MEMBERS = 10  # fewer cannot show that percentile
 
 
 def with_members(weather: Daily, members: Sequence[pd.Series]) -> Daily:
@@ -19,7 +20,9 @@ def with_members(weather: Daily, members: Sequence[pd.Series]) -> Daily:
     if not known:
         return weather
     weather = filled(weather, {"precip_mm": pd.concat(known, axis=1).mean(axis=1).sort_index()})
-    return weather | {f"{MEMBER}{number}": rain for number, rain in enumerate(known) if len(known) > 1}
+    return weather | {
+        f"{MEMBER}{number}": rain for number, rain in enumerate(known) if len(known) >= LEAST_MEMBERS
+    }
 
 
 def wet_rain(

@@ -15,7 +15,8 @@ from soilresponse.io.daily import AT_LEAST, MAX_24H, TWO_DAYS, WATER, Daily, fil
 from soilresponse.io.ensemble import MEMBER, WET, WET_24H, wet_rain
 from soilresponse.io.notes import Notes, some
 from soilresponse.io.stations import SensorSeries, StationSeries
-from soilresponse.io.vocabulary import FACTS, PROBES
+from soilresponse.io.roles import FACTS
+from soilresponse.io.vocabulary import PROBES
 from soilresponse.physics.pet import FEWEST_SCALING_DAYS, best_pet, pet_ahead, pet_ratio
 from soilresponse.physics.stores import max_24h_precip
 from soilresponse.records import UNITS, Bools, Dates, Floats, Site
@@ -116,10 +117,10 @@ def make_site(
     if joined and "pet_mm" in station.weather and "pet_mm" not in joined.weather:
         notes.add(name, "keeps its own PET, since the weather file gives none")
     if forecast:
-        later = dict(forecast.weather)
+        later = _without_past_rain(forecast.weather, weather, station.span[1])
         if "pet_mm" in later and weather.keys() & {"pet_mm", "tair_c", "tmin_c"}:
             later[FORECAST_PET] = later.pop("pet_mm")
-        for remark in _forecast_remarks(weather, later, station.span[1]):
+        for remark in _forecast_remarks(weather, later):
             notes.add(name, remark)
         weather = with_forecast(replace(station, weather=weather), replace(forecast, weather=later)).weather
     every = [series.index for series in (*sensor.series.values(), *weather.values())]
@@ -143,7 +144,17 @@ def make_site(
     return Site(name, dates, **{key: daily.get(key, absent) for key in UNITS}, **known, groups=groups)
 
 
-def _forecast_remarks(observed: Daily, forecast: Daily, last_reading: int) -> Iterator[str]:
+def _without_past_rain(forecast: Daily, observed: Daily, last_reading: int) -> Daily:
+    """A forecast never stands in for a silent gauge: one that missed a storm would clear machines."""
+    gauge = observed.get("precip_mm", pd.Series()).last_valid_index() or -np.inf
+    rain = [key for key in forecast if key in RAIN or key.startswith(MEMBER)]
+    cut = {
+        key: forecast[key].loc[lambda own: (own.index <= gauge) | (own.index >= last_reading)] for key in rain
+    }
+    return {key: series for key, series in (forecast | cut).items() if len(series)}
+
+
+def _forecast_remarks(observed: Daily, forecast: Daily) -> Iterator[str]:
     """What a user must know of the days on which the gauge ends and the forecast begins."""
     gauge, ahead = (own.get("precip_mm", pd.Series()).dropna().index for own in (observed, forecast))
     if not len(ahead):
@@ -154,8 +165,6 @@ def _forecast_remarks(observed: Daily, forecast: Daily, last_reading: int) -> It
     silent = np.datetime64(int(gauge[-1]) + 1, "D")
     if ahead[0] > gauge[-1] + 1:
         yield f"its rain from {silent} until the forecast begins is unknown; add the gauge's newer readings"
-    elif gauge[-1] + 1 < min(last_reading, ahead[-1] + 1):
-        yield f"its rain from {silent} on is the forecast's, not measured, though the soil's readings go on"
     if WET in observed:
         yield "holds an earlier forecast, which is kept; for a new one, read the station's own files"
 

@@ -26,6 +26,7 @@ def with_days_ahead(site: Site, model: Fitted, measured: Prediction) -> Predicti
     read = np.isfinite(site.theta).cumsum()
     lead = np.arange(len(read)) - read.argmax()
     ahead = (lead > 0) & (lead <= MOST_DAYS_AHEAD) & np.isfinite(site.precip_mm + site.pet_mm)
+    ahead &= np.cumsum((lead > 0) & np.isnan(site.precip_mm)) == 0  # a day of unknown rain may hide a storm
     if not ahead.any():
         return measured
     wet_mm, forecast = wet_rain(site), np.isfinite(site.wet_precip_mm).any()
@@ -51,7 +52,7 @@ def with_days_ahead(site: Site, model: Fitted, measured: Prediction) -> Predicti
     high = centre + np.hypot(log_suction(middle.high_kpa) - centre, shifts.max(axis=0).clip(0))
     low, high = np.exp([low, high]) - OFFSET_KPA
     # An edge without a limit in the wetter or drier scenario has none here either.
-    low = np.where(wetter.low_kpa == 0, 0, low.clip(0))
+    low = np.where(wetter.low_kpa == 0, 0, np.maximum(low, np.minimum(wetter.low_kpa, middle.low_kpa)))
     high = np.where(drier.high_kpa >= NO_LIMIT_KPA, drier.high_kpa, high.clip(max=NO_LIMIT_KPA))
     return Prediction(
         np.where(ahead, middle.suction_kpa, measured.suction_kpa),

@@ -15,6 +15,7 @@ UNFORESEEN_MM = 3.0
 def with_forecast_error(site: Site, today: np.datetime64) -> Site:
     """The site with a wet scenario on its forecast days: those from `today` on, after its last reading.
 
+    Today is one too if its suction is read more often than daily, since its rain may be still to come.
     An ensemble's wet scenario is kept. Without one, the rain P in mm, n days after today, may be
 
         P(n) + (0.2 + 0.05 n) (P(n-1) + P(n) + P(n+1) + 3 mm)
@@ -23,7 +24,8 @@ def with_forecast_error(site: Site, today: np.datetime64) -> Site:
     """
     read = np.isfinite(site.theta) | np.isfinite(site.suction_kpa)
     readings, lead = read.cumsum(), (site.dates - today).astype(int)
-    forecast = (site.dates >= today) & (readings == readings[-1:]) & ~read
+    unfinished = (site.dates == today) & np.isfinite(site.last_suction_kpa)
+    forecast = (site.dates >= today) & (readings == readings[-1:]) & (unfinished | ~read)
     if not forecast.any():
         return site
     rain = np.pad(np.where(forecast, np.nan_to_num(site.precip_mm), 0), 1)

@@ -26,14 +26,11 @@ class SuctionEvidence:
     source: Ints  # in SuctionSource
     least_kpa: Floats  # what can be relied on; NaN where nothing can
     likeliest_kpa: Floats
+    forbidding_kpa: Floats  # what it holds against the other sensors of its station
+    read_lately: Bools  # its last suction reading is at most HEEDED_DAYS old
     at_floor: Bools  # the likeliest is a reading that may be an upper limit only
     range_kpa: Floats  # the most that this sensor, or the model of it, can show
     wrong_unit: Bools | bool = False
-
-    @property
-    def forbidding_kpa(self) -> Floats:
-        """The suction that it holds against the other sensors of its station."""
-        return np.where(self.at_floor, 0.0, self.likeliest_kpa)
 
 
 def may_have_floor(readings: Floats) -> Bools:
@@ -62,7 +59,7 @@ def weigh(site: Site, prediction: Prediction, wrong_unit: Bools | bool = False) 
     source = np.select(sources, range(1, len(SuctionSource))).astype(np.int8)
 
     by_model = modelled | (forecast & predicted)
-    read_kpa = np.where(carried_over | forecast, carried, latest)
+    read_kpa = np.where(measured, np.fmin(readings, carried), np.where(source > 0, carried, latest))
     dielectric_wet = may_have_floor(readings) & (latest >= BELOW_FLOOR_KPA)
     near_floor = dielectric_wet & (latest < NEAR_FLOOR_KPA)
     by_reading = heeded & ~by_model
@@ -77,8 +74,11 @@ def weigh(site: Site, prediction: Prediction, wrong_unit: Bools | bool = False) 
     likely = np.where(np.isnan(likely), latest, likely)
     likeliest = factor * prediction.suction_kpa
     likeliest = np.where(by_reading | (forecast & (least > likeliest)), likely, likeliest)
+    forbidding = np.where(at_floor, 0, np.where(by_reading, np.minimum(likeliest, latest), likeliest))
     shown_kpa = np.where(by_reading, readings, np.fmax(readings, prediction.suction_kpa))
     dielectric = np.where(by_reading, proven_dielectric(readings), proven_dielectric(shown_kpa))
     range_kpa = np.select([dielectric, by_reading], [np.inf, TENSIOMETER_RANGE_KPA], TENSIOMETER_CEILING_KPA)
     least = np.where(wrong_unit, np.nan, least)
-    return SuctionEvidence(site, source, least, likeliest, at_floor, range_kpa, wrong_unit)
+    return SuctionEvidence(
+        site, source, least, likeliest, forbidding, heeded, at_floor, range_kpa, wrong_unit
+    )

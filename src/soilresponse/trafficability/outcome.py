@@ -252,20 +252,32 @@ def by_station(
         heeded = [one for one in together if rules.heeds(one.site.depth_cm)]
         for one, own in zip(together, days, strict=True):
             forbidding = np.full(len(dates), np.nan)
-            forbidding[own] = one.evidence.forbidding_kpa if one in heeded else np.nan
+            forbidding[own] = _forbidding(one.evidence, rules) if one in heeded else np.nan
             if own.size:  # a record that ends sooner than the others goes on forbidding
                 forbidding[own[-1] :][: HEEDED_DAYS + 1] = forbidding[own[-1]]
             wettest = np.fmin(wettest, forbidding)
-        silent = {one.site.name: _silent(one, dates, today) for one in heeded or together}
+        unread = {one: _silent(one, dates, today) for one in together}
+        silent = {
+            one.site.name: unread[one] & (dates < min(one.site.retired, default=dates[-1] + 1))
+            for one in heeded or together
+        }
         missing = [name for one in together for name in one.site.missing_sensors.split("; ") if name]
         unaccounted = np.any(list(silent.values()), axis=0) | bool(missing)
         names = tuple(
             dict.fromkeys([*missing, *(name for name in silent if silent[name][dates == today][0])])
         )
         for one, own in zip(together, days, strict=True):
-            traffic = judge(one.evidence, machine, rules, wettest[own], unaccounted[own])
+            traffic = judge(one.evidence, machine, rules, wettest[own], (unaccounted | unread[one])[own])
             judged[one.site] = replace(one, traffic=traffic, unaccounted=names)
     return [judged[outcome.site] for outcome in outcomes]
+
+
+def _forbidding(evidence: SuctionEvidence, rules: Rules) -> Floats:
+    """No other sensor may overrule the doubt of one that measures suction at the rules' depth."""
+    decides = evidence.read_lately & rules.at_depth(evidence.site.depth_cm)
+    return np.where(
+        decides & (evidence.least_kpa < evidence.forbidding_kpa), evidence.least_kpa, evidence.forbidding_kpa
+    )
 
 
 def _informed(outcome: SuctionOutcome, station: Sequence[Site]) -> SuctionOutcome:
@@ -276,8 +288,12 @@ def _informed(outcome: SuctionOutcome, station: Sequence[Site]) -> SuctionOutcom
     prediction = informed(site, outcome.prediction, others)
     evidence = weigh(site, prediction, outcome.evidence.wrong_unit)
     # A dry sensor elsewhere must not lift this one's veto.
-    likeliest = np.minimum(evidence.likeliest_kpa, outcome.evidence.likeliest_kpa)
-    return replace(outcome, prediction=prediction, evidence=replace(evidence, likeliest_kpa=likeliest))
+    evidence = replace(
+        evidence,
+        likeliest_kpa=np.minimum(evidence.likeliest_kpa, outcome.evidence.likeliest_kpa),
+        forbidding_kpa=np.minimum(evidence.forbidding_kpa, outcome.evidence.forbidding_kpa),
+    )
+    return replace(outcome, prediction=prediction, evidence=evidence)
 
 
 def _silent(outcome: SuctionOutcome, dates: Dates, today: np.datetime64) -> Bools:
@@ -294,4 +310,4 @@ def _silent(outcome: SuctionOutcome, dates: Dates, today: np.datetime64) -> Bool
     reported_on, asked = site.dates[reported], np.minimum(dates, today)
     recent = np.searchsorted(reported_on, asked, "right") > np.searchsorted(reported_on, asked - SILENT_DAYS)
     installed = asked >= min(reported_on[0], today) if reported_on.size else True
-    return ~recent & installed & (dates < min(site.retired, default=dates[-1] + 1))
+    return ~recent & installed

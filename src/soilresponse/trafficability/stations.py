@@ -116,7 +116,9 @@ def _sensor(outcome: SuctionOutcome, rules: Rules, day: int) -> _Sensor:
     site, evidence, traffic = outcome.site, outcome.evidence, outcome.traffic
     veto, obstacle = (list(Obstacle)[codes[day]] for codes in (traffic.veto, traffic.obstacle))
     blind = obstacle in (Obstacle.WRONG_UNIT, Obstacle.NO_SUCTION, Obstacle.AT_FLOOR)
-    heeded = rules.heeds(site.depth_cm) and not blind
+    source = list(SuctionSource)[evidence.source[day]]
+    stale = veto is Obstacle.NOT_ACCOUNTED_FOR and source is SuctionSource.FORECAST
+    heeded = rules.heeds(site.depth_cm) and not (blind or stale)
     doubt = veto or Obstacle.MAY_BE_WET
     if (blind or obstacle is Obstacle.NO_BAND) and veto is not Obstacle.NOT_ACCOUNTED_FOR:
         doubt = obstacle
@@ -126,7 +128,7 @@ def _sensor(outcome: SuctionOutcome, rules: Rules, day: int) -> _Sensor:
         likeliest_kpa=float(np.fmin(evidence.likeliest_kpa[day], np.inf)) if heeded else np.inf,
         range_kpa=float(evidence.range_kpa[day]),
         doubt=Obstacle.WRONG_UNIT if obstacle is Obstacle.WRONG_UNIT else doubt,
-        source=list(SuctionSource)[evidence.source[day]],
+        source=source,
         rain_mm=float(site.precip_mm[day]),
         heavy_rain=veto is Obstacle.HEAVY_RAIN,
     )
@@ -143,7 +145,7 @@ def _day(outcomes: Sequence[SuctionOutcome], rules: Rules, date: np.datetime64) 
         )
     best = max(sensors, key=lambda one: (one.decides, one.allowed_kpa, one.source is not SuctionSource.NONE))
     wettest = min(sensors, key=lambda one: one.likeliest_kpa)
-    kpa, sure_kpa = wettest.likeliest_kpa, best.allowed_kpa or np.nan
+    kpa, sure_kpa = wettest.likeliest_kpa if best.decides else np.inf, best.allowed_kpa or np.nan
     beyond = Answer.UNKNOWN if at_tensiometers_end(kpa) else Answer.NO
     doubt = Step(kpa, Answer.UNKNOWN, best.doubt, sure_kpa)
     if best.heavy_rain:
