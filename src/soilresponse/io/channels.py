@@ -18,9 +18,10 @@ from soilresponse.io.files import File, find_files
 from soilresponse.io.layout import Column, TableLayout, settled
 from soilresponse.io.notes import NoReadings, Notes, NotRecords, OtherContent, short, some
 from soilresponse.io.properties import SOIL_NUMBERS, label_name, property_value
+from soilresponse.io.roles import FACTS
 from soilresponse.io.sources import ANY_TABLE
 from soilresponse.io.tables import as_text, text_table
-from soilresponse.io.vocabulary import FACTS, PROBES, SOIL, UNITS_OF, ColumnMeaning, plain
+from soilresponse.io.vocabulary import PROBES, SOIL, UNITS_OF, ColumnMeaning, plain
 from soilresponse.records import Floats, Ints
 from soilresponse.variables import DAY_S
 

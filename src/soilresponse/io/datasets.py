@@ -6,8 +6,8 @@ import xarray as xr
 
 from soilresponse.errors import InputError
 from soilresponse.io.properties import property_value
+from soilresponse.io.roles import FACTS
 from soilresponse.io.tables import RawTable, frame_table
-from soilresponse.io.vocabulary import FACTS
 from soilresponse.records import KNOWN_DATES, UNITS, Ints
 from soilresponse.variables import PROPERTIES, VOLUMETRIC
 

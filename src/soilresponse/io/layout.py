@@ -13,12 +13,12 @@ import pyarrow.compute as pc
 
 from soilresponse.io.cells import distinct
 from soilresponse.io.notes import Notes, short
+from soilresponse.io.roles import ROLES
 from soilresponse.io.sources import identify
 from soilresponse.io.tables import LIKE_A_DATE, RawTable, beside, is_data
 from soilresponse.io.vocabulary import (
     BARE_TEMPERATURE,
     PROBES,
-    ROLES,
     SOIL,
     TEMPERATURES,
     UNITS_OF,

@@ -21,8 +21,9 @@ from soilresponse.io.files import WORKBOOKS, find_files
 from soilresponse.io.layout import TableOptions, matches, unquoted
 from soilresponse.io.notes import Notes, some
 from soilresponse.io.properties import SOIL_NUMBERS, label_name, property_value
+from soilresponse.io.roles import FACTS
 from soilresponse.io.tables import RawTable, as_text, frame_table, text_table, workbook_tables
-from soilresponse.io.vocabulary import FACTS, declared, plain, understand, variable_named
+from soilresponse.io.vocabulary import declared, plain, understand, variable_named
 from soilresponse.io.weather import OPEN_METEO, WEATHER_KEYS, Sources
 from soilresponse.records import KNOWN_DATES, Site, grouped, name_key
 from soilresponse.variables import PROPERTIES

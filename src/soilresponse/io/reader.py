@@ -13,15 +13,16 @@ import numpy as np
 
 from soilresponse.errors import InputError
 from soilresponse.io.channels import Channel, apply_flag_files, channels
-from soilresponse.io.files import PARQUET, WORKBOOKS, File, find_files
+from soilresponse.io.containers import tables_of
+from soilresponse.io.files import File, find_files
 from soilresponse.io.inventory import Inventory, LostFile
 from soilresponse.io.layout import TableLayout, TableOptions
 from soilresponse.io.network import NetworkSettings, Settings
 from soilresponse.io.notes import NoReadings, Notes, NotRecords, OtherContent, short, some
 from soilresponse.io.properties import combined
-from soilresponse.io.sources import ANY_TABLE, table_of_text
+from soilresponse.io.sources import ANY_TABLE
 from soilresponse.io.stations import StationSeries, across_sheets, build_station, name_by_stem
-from soilresponse.io.tables import RawTable, as_text, parquet_table, workbook_tables
+from soilresponse.io.tables import RawTable
 from soilresponse.io.weather import OPEN_METEO, Sources, WeatherFiles, WeatherSource, make_site
 from soilresponse.records import Site, grouped, name_key
 
@@ -244,13 +245,7 @@ class Reader:
         self.notes.add(short(error.place), f"set aside, since it {error.cause}")
 
     def _file_channels(self, file: File, reading: TableOptions) -> list[Channel]:
-        place, suffix, data = str(file.path), file.path.suffix.lower(), file.load()
-        if suffix in WORKBOOKS:
-            tables = workbook_tables(place, data)
-        elif suffix in PARQUET:
-            tables = [parquet_table(place, data)]
-        else:
-            tables = [table_of_text(file.path, as_text(place, data))]
+        tables = tables_of(file)
         sheets, faults = {}, []
         for table in tables:
             layout = TableLayout(table, reading, self.notes)

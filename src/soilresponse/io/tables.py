@@ -18,7 +18,8 @@ from charset_normalizer import from_bytes
 
 from soilresponse.errors import InputError
 from soilresponse.io.notes import NotRecords
-from soilresponse.io.vocabulary import FACTS, understand
+from soilresponse.io.roles import FACTS
+from soilresponse.io.vocabulary import understand
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 

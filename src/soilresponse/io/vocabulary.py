@@ -7,7 +7,7 @@ from functools import lru_cache
 from math import nan
 
 from soilresponse.errors import InputError
-from soilresponse.records import KNOWN_DATES, TEXTS
+from soilresponse.io.roles import ROLES, role_of
 from soilresponse.variables import ENSEMBLE, PROPERTIES, SUBDAILY, TEMPERATURE_UNITS, VARIABLES, Unit
 
 PROBES = ("theta", "suction_kpa")
@@ -39,43 +39,6 @@ class ColumnMeaning:
         """Equal for the columns of one sensor and variable, in whichever download."""
         return self.variable, self.sensor, str(self.depth_cm)
 
-
-_CONTENT = r"(?: ?(?:content|gehalt)(?: pct| %)?| pct| ?%)"  # `sand` alone may head a label
-# Columns that hold no readings, known by their whole heading. The earlier of two spellings wins.
-ROLES = {
-    "date": r"date|datum|date ?(?:and |et |/ ?)?(?:time|heure)|datum ?(?:und |/ ?)?(?:uhr)?zeit"
-    r"|time ?stamps?(?: start| end)?|zeitstempel|zeitpunkt|horodatage|mess ?datum|measurement (?:time|date)"
-    r"|yyyymmdd|valid time|dates",
-    "clock": r"time|uhrzeit|zeit|heure|hour|stunde|hh",
-    "minute": r"minute",
-    "year": r"year|jahr|annee|yyyy",
-    "month": r"month|monat|mois",
-    "day": r"day|tag|jour",
-    "doy": r"doy|day of year",
-    "site": r"site|site ?(?:id|name|code)|standort",
-    "station": r"station|stations? ?(?:id|name|code|abbr)|messstelle|location",
-    "sensor": r"(?:sensor|probe|sonde|capteur|plot|parzelle|parcelle|lysimet(?:er|re)|port)"
-    r"(?: ?(?:id|name))?",
-    "replicate": r"rep|replicate|wiederholung|repetition",
-    "remark": r"remarks?|comments?|notes?|bemerkung(?:en)?|kommentar|remarques?|commentaires?",
-    "name": r"variable|parameter|parametre|messgrosse|quantity",
-    "value": r"value|wert|messwert|valeur",
-    "unit": r"units?|einheit|unite",
-    "depth_cm": r"(?:soil |sensor )?(?:depth|tiefe|profondeur)(?: in)?(?: (?:cm|mm|m))?",
-    "lat": r"lat|latitude|breitengrad|breite",
-    "lon": r"lon|longitude|long|langengrad",
-    "elevation_m": r"(?:elevation|elev|altitude|hohe)(?: m)?",
-    "clay_pct": r"(?:clay|ton|argile)(?: ?(?:content|gehalt))?(?: pct| %)?",
-    "stones_pct": r"(?:stones?|skelett|steine|pierres|coarse fragments)(?: ?(?:content|gehalt))?"
-    r"(?: vol)?(?: pct| ?%)?",
-    "sand_pct": rf"(?:sand|sable){_CONTENT}",
-    "silt_pct": rf"(?:silt|schluff|limon){_CONTENT}",
-    "organic_carbon_pct": r"(?:(?:soil )?organic carbon|soc|corg) ?(?:content )?(?:pct|%)",
-    "bulk_density": r"(?:(?:dry )?bulk density|lagerungsdichte|densite apparente)(?: g[/ ]?cm ?3)?",
-    # Not `event`: among readings, such a column mostly holds a logger's or a technician's remarks.
-    **{key: key.replace("_", " ") for key in (*TEXTS, *KNOWN_DATES) if key not in ("station", "event")},
-}
-FACTS = (*PROPERTIES, *TEXTS, *KNOWN_DATES)
 
 _TEMP = r"temp[a-z]*"
 _SOIL, _AIR = r"(?:soil|boden|\bsol\b)", r"(?:\bair|luft)"
@@ -179,18 +142,6 @@ def _take(pattern: str, text: str) -> str | None:
     return rest if found else None
 
 
-def _role(text: str) -> str:
-    words = " ".join(re.findall(r"[a-z0-9%/]+", text))
-    without_zone = re.sub(
-        r" (?:\(.*|\[.*|(?:gmt|utc|local|me[s]?z|ces?t|lst)\b.*)", "", text.replace(",", " ")
-    )
-    bare = " ".join(re.findall(r"[a-z0-9%/]+", without_zone))
-    for role, pattern in ROLES.items():
-        if re.fullmatch(pattern, bare if role in ("date", "clock", "lat", "lon") else words):
-            return role
-    return ""
-
-
 @lru_cache(maxsize=4096)
 def understand(heading: str, unit_cell: str = "") -> ColumnMeaning:
     """The meaning of a heading and of the cell below it. Text after `¦` is the sensor's name as it stands.
@@ -200,7 +151,7 @@ def understand(heading: str, unit_cell: str = "") -> ColumnMeaning:
     ('theta', '%', 20.0, 'nord')
     """
     text, named, sensor = plain(heading[:300]).partition("¦")
-    if role := _role(text):
+    if role := role_of(text):
         return ColumnMeaning(role)
     if (ours_only := text.replace(" ", "_")) in OURS_ONLY:
         return ColumnMeaning(

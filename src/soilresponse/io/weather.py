@@ -14,8 +14,8 @@ from soilresponse.errors import InputError
 from soilresponse.io.daily import AT_LEAST, MAX_24H, TWO_DAYS, WATER, Daily, filled
 from soilresponse.io.ensemble import MEMBER, WET, WET_24H, wet_rain
 from soilresponse.io.notes import Notes, some
-from soilresponse.io.stations import SensorSeries, StationSeries
 from soilresponse.io.roles import FACTS
+from soilresponse.io.stations import SensorSeries, StationSeries
 from soilresponse.io.vocabulary import PROBES
 from soilresponse.physics.pet import FEWEST_SCALING_DAYS, best_pet, pet_ahead, pet_ratio
 from soilresponse.physics.stores import max_24h_precip
