@@ -163,7 +163,7 @@ def _forecast_remarks(observed: Daily, forecast: Daily) -> Iterator[str]:
         yield f"has no rain before the forecast; --weather {OPEN_METEO} gives modelled rain"
         return
     silent = np.datetime64(int(gauge[-1]) + 1, "D")
-    if ahead[0] > gauge[-1] + 1:
+    if ahead[-1] > gauge[-1] and gauge[-1] + 1 not in ahead:
         yield f"its rain from {silent} until the forecast begins is unknown; add the gauge's newer readings"
     if WET in observed:
         yield "holds an earlier forecast, which is kept; for a new one, read the station's own files"
