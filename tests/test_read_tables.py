@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from reading import on, only_site, rows, said, sites_of, workbook, write
 
 import soilresponse as sr
-from soilresponse.io import files
+from soilresponse.io import limits
 from soilresponse.io.vocabulary import understand
 
 THETA = [0.301, 0.312, 0.295, 0.28]
@@ -299,10 +299,10 @@ def test_damaged_files(tmp_path, name):
 
 def test_sizes_past_the_limit_are_refused_unread(tmp_path, monkeypatch):
     with (tmp_path / "big.csv").open("wb") as file:
-        file.truncate(files.MOST_FILE_BYTES + 1)
+        file.truncate(limits.MOST_FILE_BYTES + 1)
     with pytest.raises(sr.InputError, match="the limit is 1 GB"):
         sr.read(tmp_path / "big.csv")
-    monkeypatch.setattr(files, "MOST_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(limits, "MOST_UNPACKED_BYTES", 1000)
     with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.csv", "0" * 2000)
     with pytest.raises(sr.InputError, match="unpacked"):

@@ -297,10 +297,8 @@ def _beside(file: File, endings: tuple[str, ...]) -> Iterator[tuple[File, bytes]
     names = [f"{file.path.stem}{ending}{file.path.suffix}".lower() for ending in endings]
     if not names:
         return
-    archived = file.on_disk != file.path
-    places = (
-        [file.on_disk] if archived else [p for p in file.path.parent.iterdir() if p.name.lower() in names]
-    )
+    nearby = (p for p in file.on_disk.parent.iterdir() if p.name.lower().removesuffix(".gz") in names)
+    places = [file.on_disk] if file.on_disk.suffix.lower() == ".zip" else list(nearby)
     for other in (other for place in sorted(places) for other in find_files(place, Notes())):
         if other.path.parent == file.path.parent and other.path.name.lower() in names:
             yield other, other.load()

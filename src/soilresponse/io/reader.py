@@ -34,6 +34,8 @@ RESULT_HEADINGS = ({"theta_low", "theta_high", "source"}, {"low_kpa", "high_kpa"
 DOCUMENTS = (
     r"read.?me|liesmich|licen[cs]e|meta|credits|notes|descri|beschreibung|static.var|\b(?:sites|stations)\b"
 )
+# These are documents even where they begin like a table and break off.
+SURE_DOCUMENTS = r"read.?me|liesmich|licen[cs]e|(?<!with.)(?<!mit.)meta.?dat|^(?:notes|descri|beschreibung)"
 
 
 @dataclass
@@ -231,6 +233,9 @@ class Reader:
                 self._set_aside(error)
                 if isinstance(error, OtherContent) or re.search(DOCUMENTS, file.path.stem, re.I):
                     return []
+            elif not file.named and re.search(SURE_DOCUMENTS, file.path.stem, re.I):
+                self.notes.add(file.path.name, "set aside: a description, and no clean table of readings")
+                return []
             else:
                 self._skip(file.path.name, error, optional=optional, one_of_many=one_of_many)
         self.files[file.on_disk] = None
