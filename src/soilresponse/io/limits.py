@@ -1,5 +1,7 @@
 """How much may be read. Each check comes before the memory is spent, and its message names the limit."""
 
+import numpy as np
+
 from soilresponse.errors import InputError
 
 # Judgement: what a laptop can hold in memory.
@@ -11,6 +13,12 @@ MOST_LINE_BYTES = 10**6
 MOST_GROWTH = 100
 FREE_BYTES = 32 * 10**6  # any file may grow to this size
 CELL_BYTES = 8
+FREE_UNEVEN_ROWS = 500_000
+# Judgement. A series is one variable of one sensor; more than this is for the grid commands.
+MOST_SERIES = 200_000
+MOST_SITE_DAYS = 50_000_000  # 400 MB a variable
+MOST_SERIES_DAYS = 400_000_000
+IN_PARTS = "Run them in parts, or as a cube with `soilresponse grid`."
 
 
 def _size(count: float) -> str:
@@ -45,3 +53,32 @@ def require_cells(place: object, cells: int, on_disk: int, advice: str) -> None:
 def require_columns(place: object, count: int) -> None:
     if count > MOST_COLUMNS:
         raise InputError(f"{place} has {count} columns; the limit is {MOST_COLUMNS}. Split it up.")
+
+
+def most_uneven_rows(text_bytes: int, width: int) -> int:
+    """Of the rows with more or fewer cells than headings, each of which is parsed alone and padded."""
+    return max(min(FREE_UNEVEN_ROWS, FREE_BYTES // CELL_BYTES // width), text_bytes // max(width, 40))
+
+
+def require_series(place: object, count: int) -> None:
+    if count > MOST_SERIES:
+        raise InputError(
+            f"{place}: {count:,} series (sensors times variables) are over the limit of {MOST_SERIES:,}. "
+            + IN_PARTS
+        )
+
+
+def require_site_days(sites: int, first: np.datetime64, last: np.datetime64) -> None:
+    if sites * int((last - first).astype(int)) > MOST_SITE_DAYS:
+        raise InputError(
+            f"{sites} sites from {first} to {last} are over the limit of {MOST_SITE_DAYS:,} site-days. "
+            + IN_PARTS
+        )
+
+
+def require_series_days(days: int) -> None:
+    if days > MOST_SERIES_DAYS:
+        raise InputError(
+            f"The series of all sensors and variables span {days:,} days; the limit is {MOST_SERIES_DAYS:,}. "
+            + IN_PARTS
+        )

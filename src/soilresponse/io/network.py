@@ -22,6 +22,7 @@ from soilresponse.io.layout import TableOptions, matches, unquoted
 from soilresponse.io.notes import Notes, some
 from soilresponse.io.properties import SOIL_NUMBERS, label_name, property_value
 from soilresponse.io.roles import FACTS
+from soilresponse.io.sheets import workbook_bytes
 from soilresponse.io.tables import RawTable, as_text, frame_table, text_table, workbook_tables
 from soilresponse.io.vocabulary import declared, plain, understand, variable_named
 from soilresponse.io.weather import OPEN_METEO, WEATHER_KEYS, Sources
@@ -210,10 +211,10 @@ def load_network(path: Path, options: TableOptions) -> NetworkSettings:
 def _sites_table(path: Path) -> RawTable:
     if not path.is_file() or path.suffix.lower() == ".zip":
         raise InputError(f"--sites: {path} is not a table.")
-    place, data = str(path), next(find_files(path, Notes())).load()
-    if path.suffix.lower() in WORKBOOKS:
-        return workbook_tables(place, data, dated=False)[0]
-    return text_table(place, as_text(place, data), dated=False)
+    place, file = str(path), next(find_files(path, Notes()))
+    if file.path.suffix.lower() in WORKBOOKS:
+        return workbook_tables(place, workbook_bytes(file), dated=False)[0]
+    return text_table(place, as_text(place, file.load()), dated=False)
 
 
 def load_sites(given: Path | pd.DataFrame) -> dict[str, Settings]:

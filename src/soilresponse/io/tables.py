@@ -17,6 +17,7 @@ import pyarrow.csv
 from charset_normalizer import from_bytes
 
 from soilresponse.errors import InputError
+from soilresponse.io import limits
 from soilresponse.io.notes import NotRecords
 from soilresponse.io.roles import FACTS
 from soilresponse.io.vocabulary import understand
@@ -26,7 +27,6 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # Judgement, as counts.
 HEAD_LINES = 300  # the headings are looked for this far down
 SURELY_DATA = 20  # after more rows of data on end, no headings follow
-MOST_COLUMNS = 5000
 
 LIKE_A_DATE = (
     r"\d{1,4}[-/. ]+(?:\d{1,2}|[^\W\d]{3,9}\.?)[-/. ]+\d{2,4}"  # 2021-03-13, 13 March 21
@@ -65,12 +65,16 @@ def as_text(place: str, data: bytes) -> bytes:
 
 
 def head_lines(text: bytes) -> list[str]:
-    return [line.decode() for line in islice(io.BytesIO(text), HEAD_LINES)]
+    """The first lines. Of one that is too long, a little more than the limit is enough to refuse it."""
+    lines = islice(io.BytesIO(text), HEAD_LINES)
+    return [line[: limits.MOST_LINE_BYTES + 4].decode(errors="ignore") for line in lines]
 
 
 def text_table(place: str, text: bytes, *, dated: bool = True) -> RawTable:
     """A table in delimited text, under any title lines. Without `dated`, the table of sites."""
     lines = head_lines(text)
+    if any(len(line.encode()) > limits.MOST_LINE_BYTES for line in lines):
+        raise NotRecords(place, f"has a line over the limit of {limits.MOST_LINE_BYTES:,} bytes")
     separator = _separator(lines, dated)
     cells = partial(_cells, place, separator)
     table, start = _frame(place, map(cells, lines), dated)
@@ -118,10 +122,11 @@ def split(table: RawTable, body: bytes, separator: str, *, skip: int = 0, surplu
         body, skip = _tidy(body[skip:], separator), 0
     quoted, width = body.find(b'"', skip) >= 0, len(table.headings)
     names, uneven = [str(number) for number in range(width)], list[str]()
+    most_uneven = limits.most_uneven_rows(len(body), width)
 
     def keep(row: Any) -> str:
         uneven.append(row.text)
-        return "skip"
+        return "skip" if len(uneven) <= most_uneven else "error"
 
     try:
         cells = pyarrow.csv.read_csv(
@@ -136,6 +141,11 @@ def split(table: RawTable, body: bytes, separator: str, *, skip: int = 0, surplu
         )
         rows = [next(csv.reader([line], delimiter=separator)) for line in uneven]
     except (pa.ArrowInvalid, csv.Error) as error:
+        if len(uneven) > most_uneven:
+            raise InputError(
+                f"{table.place} is over the limit of {most_uneven:,} rows that do not have {width} cells, "
+                "as the headings do. Give each column one heading, and each row all its separators."
+            ) from error
         raise InputError(f"{table.place} is not a well-formed table: {str(error)[:200]}") from error
     unfinished = rows and not surplus and len(rows[-1]) < width and body.endswith(uneven[-1].encode())
     if unfinished and re.search(r"\d", uneven[-1]):
@@ -202,16 +212,15 @@ def _frame(place: str, head: Iterable[list[str]], dated: bool) -> tuple[RawTable
     """The table without its data, and the row at which they start."""
     rows, scores, data_rows = [], {}, 0
     for number, row in enumerate(head):
+        limits.require_columns(place, len(row))
         rows.append(row)
         if (data_rows := data_rows + 1 if is_data(row) else 0) > SURELY_DATA:
             break
-        if not data_rows and any(row[:MOST_COLUMNS]):
-            scores[number] = _says(row[:MOST_COLUMNS], dated)
+        if not data_rows and any(row):
+            scores[number] = _says(row, dated)
     if not scores:
         raise NotRecords(place, "has no row of headings" if any(map(any, rows)) else "is empty")
     at = max(scores, key=scores.__getitem__)
-    if len(rows[at]) > MOST_COLUMNS:
-        raise InputError(f"{place} has {len(rows[at])} columns; the limit is {MOST_COLUMNS}. Split it up.")
     start = at + 1
     while dated and start < min(len(rows), at + 5) and not is_data(rows[start]):
         start += 1
@@ -257,9 +266,20 @@ def _cell_text(cell: object) -> str:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
 
 
-def parquet_table(place: str, data: bytes) -> RawTable:
+def parquet_table(place: str, data: bytes, on_disk: int) -> RawTable:
+    """Its size is taken from its own list of contents, before anything is unpacked."""
+    from pyarrow.parquet import read_metadata
+
     try:
+        contents, advice = read_metadata(pa.BufferReader(data)), "Save it as CSV."
+        limits.require_columns(place, contents.num_columns)
+        groups = map(contents.row_group, range(contents.num_row_groups))
+        parts = [group.column(number) for group in groups for number in range(group.num_columns)]
+        limits.require_cells(place, sum(part.num_values for part in parts), on_disk, advice)
+        limits.require_unpacked(place, sum(part.total_uncompressed_size for part in parts), on_disk, advice)
         return frame_table(place, pd.read_parquet(io.BytesIO(data)))
+    except InputError:
+        raise
     except (ValueError, OSError, KeyError, TypeError, pa.ArrowException) as error:
         raise InputError(f"{place} is not a readable Parquet file: {error}") from error
 
