@@ -1,6 +1,7 @@
 """Cells to time stamps, in seconds on the file's own clock. Day and month are never swapped on a guess."""
 
 import re
+from calendar import isleap
 from datetime import date
 from functools import lru_cache
 
@@ -24,7 +25,7 @@ _SERIAL_1970 = 25_569  # as spreadsheets count days
 _MONTHS = r"jan fe[bv] ma?e?r|mrz a[pv]r ma[iy] jun|juin jul|juil aug|aou sep o[ck]t nov de[cz]"
 _CLOCK = r"(\d\d?)(?:[:h]([0-5]\d)(?::([0-5]\d)(?:[.,]\d+)?)?)?\s*(?:([ap])\.?m\.?)?"
 _ZONE = r"\s*(?:z|utc|gmt|[a-z]{1,2}[sde][tz])?\s*(?:[-+]\d\d?:?(?:\d\d)?)?"
-_MEANT_AS_DATE = re.compile(r"\d\W+\w+\W+\d|\d{5}|\d[-/.]\d|\d\W* \d{4}")
+_MEANT_AS_DATE = re.compile(r"\d\W+\w+\W+\d|\d{5}|\d[-/.]\d|\d\W* \d{4}|\d{4}[_ ]\d{3}|\d[A-Za-z]{3}\d\d")
 
 
 def to_stamps(cells: pa.Array, where: Where, order: str = "") -> tuple[Floats, str]:
@@ -63,6 +64,8 @@ def to_clock(cells: pa.Array, where: Where) -> Floats:
 def _seconds(text: str, where: Where) -> float:
     if not re.search(r"\d", text):
         return np.nan
+    if re.fullmatch(r"(?:[01]?\d|2[0-4])[.,](?:0|25|5|75)0*", text):  # decimal hours
+        return 3600 * float(text.replace(",", "."))
     found = re.fullmatch(_CLOCK + _ZONE, text)
     if not found or int(found[1]) > 24:
         raise InputError(f"{where(text)}: {text[:40]!r} is not a time of day.")
@@ -125,6 +128,10 @@ def parse_day(text: str, order: str) -> float:
         return float(text.replace(",", ".")) - _SERIAL_1970
     if re.fullmatch(r"1[0-9]{9}", text):
         return int(text) / DAY_S
+    if ordinal := re.fullmatch(r"((?:18|19|2[01])\d\d)[-/_ ]?([0-3]\d\d)", text):  # 2013-001
+        year, number = int(ordinal[1]), int(ordinal[2])
+        first = date(year, 1, 1).toordinal() - _EPOCH
+        return first + number - 1 if 1 <= number <= 365 + isleap(year) else np.nan
     text = re.sub(r"^(\d{4})(\d\d)(\d\d)(?:\.0)?$", r"\1-\2-\3", plain(text[:60]))
     numbers = re.findall(r"[0-9]+", text)
     words = re.findall(r"[a-z]{3,}", text)

@@ -140,9 +140,10 @@ def best_pet(
     def has(*keys: str) -> bool:
         return all(k in weather and np.isfinite(weather[k][days]).mean() >= LEAST_MEASURED for k in keys)
 
-    if not has("tmin_c", "tmax_c") and "tair_c" in weather:
+    mean_only = not has("tmin_c", "tmax_c") and "tair_c" in weather
+    if mean_only and not (has("solar_mj") and (has("vapour_kpa") or has("rh_pct"))):
         return oudin(dates, lat, weather["tair_c"]), "Oudin from mean temperature"
-    tmin_c, tmax_c = weather["tmin_c"], weather["tmax_c"]
+    tmin_c, tmax_c = (weather["tair_c" if mean_only else key] for key in ("tmin_c", "tmax_c"))
     solar_mj = vapour_kpa = None
     if has("solar_mj"):
         solar_mj = weather["solar_mj"]
@@ -169,6 +170,7 @@ def best_pet(
         elevation_m=float(np.nan_to_num(elevation_m)),
     )
     estimated = {
+        "mean temperature for lowest and highest": mean_only,
         "radiation from temperature": solar_mj is None,
         "radiation from sunshine": solar_mj is not None and not has("solar_mj"),
         "humidity from temperature": vapour_kpa is None,
