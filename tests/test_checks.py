@@ -241,3 +241,18 @@ def test_without_weather_a_step_is_only_a_jump():
     assert result.flags["flag"].tolist() == ["jump"] and result.breaks.empty
     assert_array_equal(result.homogenised["theta"], site.theta)
     assert result.homogenised["theta_low"].isna().all()
+
+
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize("site", [SOUND, without(SOUND, "tair_c")])
+def test_a_dead_thermometer_freezes_no_soil(site, causal):
+    flags = found(altered(site, tsoil_c=(slice(500, 600), -40.0 + np.arange(100) % 2)), causal)
+    assert flags["dead_thermometer", "tsoil_c"] == list(range(500, 600))
+    assert ("frozen", "theta") not in flags
+
+
+def test_a_siberian_winter_is_no_dead_thermometer():
+    days, swing = slice(500, 560), 3 * np.sin(np.arange(60))
+    flags = found(altered(tair_c=(days, -45 + swing), tsoil_c=(days, -36 + swing / 3)))
+    assert not [name for name, _ in flags if name == "dead_thermometer"]
+    assert set(range(500, 560)) <= set(flags["frozen", "theta"])

@@ -12,6 +12,7 @@ __version__ = "0.2.0"
 _HOMES = {
     "InputError": "errors",
     "read": "api.inputs",
+    "list_columns": "api.inputs",
     "check": "api.check",
     "assess_resilience": "api.resilience",
     "fill": "api.fill",

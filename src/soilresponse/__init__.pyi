@@ -7,6 +7,7 @@ from soilresponse.api.grid import grid_auv as grid_auv
 from soilresponse.api.grid import grid_resilience as grid_resilience
 from soilresponse.api.grid import grid_suction as grid_suction
 from soilresponse.api.grid import open_maps as open_maps
+from soilresponse.api.inputs import list_columns as list_columns
 from soilresponse.api.inputs import read as read
 from soilresponse.api.resilience import assess_resilience as assess_resilience
 from soilresponse.api.retention import retention_curves as retention_curves

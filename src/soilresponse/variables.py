@@ -53,14 +53,24 @@ class Variable:
         return (values < self.low) | (values > self.high)
 
 
+def _per(unit: str, power: str = "1?") -> str:
+    """The usual ways to divide by a unit: /m2, per m^2, .m-2, m**-2 and m_2."""
+    return rf" ?(?:[/.*·⋅]|per )? ?(?:{unit})(?:(?:\^|\*\*|\.)?-?{power})"
+
+
+_M2, _CM2 = _per("m", "2"), _per("cm", "2")
+_HOUR, _DAY, _SECOND = _per("h|hr|hour"), _per("d|day|tag|j|jour|dia"), _per("s|sec|second")
+_MM, _INCH = rf"(?:mm|l{_M2}|kg{_M2})", "in(?:ch|ches)?"
 FRACTION = Unit(
-    VOLUMETRIC, r"c?m\^?3 ?[/.*]? ?c?m\^?-?3|m[?\ufffd]?/m[?\ufffd]?|v/v|fraction", cf="m3m-3 cm3cm-3 1"
+    VOLUMETRIC,
+    rf"c?m(?:\^|\*\*|\.)?3{_per('c?m', '3')}|m[?\ufffd]?/m[?\ufffd]?|v/v|vol/vol|fraction",
+    cf="m3m-3 cm3cm-3 1",
 )
 PERCENT = Unit("%", r"(?:vol\W*)?(?:%|percent|pct|prozent)(?:\W*(?:vol|v/v))?", 0.01, cf="vol% %vol")
-MM = Unit("mm", r"mm|millimet\w+|l/m\^?2|kg ?/?m\^?-?2", cf="mm kgm-2")
+MM = Unit("mm", rf"{_MM}|millimet\w+", cf="mm kgm-2")
 CELSIUS = Unit("°C", r"(?:°|deg\w* ?)?c|celsius", cf="°c c degc celsius degree_celsius degrees_celsius")
 KELVIN = Unit("K", r"(?<=[(\[])k|kelvin", offset=-273.15, cf="k kelvin")
-_PER, _METRES = r" ?(?:/|per )? ?", r"(?<=[(\[:])m(?=[)\]]|$)"
+_METRES = r"(?<=[(\[:])m(?=[)\]]|$)|met(?:er|re)s"
 _WATER_CONTENT = (
     PERCENT,
     FRACTION,
@@ -69,15 +79,17 @@ _WATER_CONTENT = (
 )
 WATER_UNITS = (
     Unit("0.1 mm", r"(?:0[.,]1|1/10|tenths(?: of)?) ?mm|tenths", 0.1),
-    Unit("mm/h", rf"mm{_PER}h(?:r|our)?(?:-1)?", 24, cf="mmh-1 mmhr-1 mmhour-1", rate=True),
-    Unit("mm/d", rf"mm{_PER}(?:d|day|tag|j|jour)(?:-1)?", cf="mmd-1 mmday-1 kgm-2d-1", rate=True),
+    Unit("mm/h", _MM + _HOUR, 24, cf="mmh-1 mmhr-1 mmhour-1", rate=True),
+    Unit("mm/d", _MM + _DAY, cf="mmd-1 mmday-1 kgm-2d-1", rate=True),
+    Unit("mm/s", rf"{_MM}(?=\W*/|\W*s\w*\W*-1){_SECOND}", DAY_S, cf="kgm-2s-1 mms-1", rate=True),
     MM,
+    Unit("cm/d", f"cm{_DAY}", 10, rate=True),
     Unit("cm", "cm", 10),
-    Unit("in/h", r"in(?:ch|ches)?/h(?:r|our)?", 25.4 * 24, rate=True),
+    Unit("in/h", rf"{_INCH}(?= ?/| per|.*-1){_HOUR}", 25.4 * 24, rate=True),
+    Unit("in/d", rf"{_INCH}(?= ?/| per|.*-1){_DAY}", 25.4, rate=True),
     Unit("inches", r"inch(?:es)?|in(?= *(?:[)\]/]|$|tot))", 25.4),
     Unit("m", _METRES, 1000, cf="m mofwaterequivalent"),
-    Unit("mm/s", "", DAY_S, cf="kgm-2s-1 mms-1", rate=True),
-    Unit("m/s", "", 1000 * DAY_S, cf="ms-1", rate=True),
+    Unit("m/s", r"(?<=[(\[:])m(?: ?/ ?s|[ .]?s-1)", 1000 * DAY_S, cf="ms-1", rate=True),
 )
 TEMPERATURE_UNITS = (
     Unit("0.1 °C", r"0[.,]1 ?°?c", 0.1),
@@ -87,34 +99,53 @@ TEMPERATURE_UNITS = (
 )
 HUMIDITY_UNITS = (Unit("%", PERCENT.spelling, cf="% percent"), Unit("fraction", "fraction", 100))
 _PRESSURE = (
-    Unit("kPa", "kpa", cf="kpa"),
-    Unit("hPa", "hpa|mbar|mb", 0.1, cf="hpa"),
-    Unit("Pa", "pa", 0.001, cf="pa"),
+    Unit("kPa", "kpa|kilopascals?", cf="kpa"),
+    Unit("hPa", "hpa|mbar|mb|millibars?|hectopascals?", 0.1, cf="hpa"),
+    Unit("Pa", "pa|pascals?", 0.001, cf="pa"),
 )
 _SUCTION = (
     *_PRESSURE,
     Unit("cbar", "cbar|cb|centibars?", cf="cbar"),
-    Unit("MPa", "mpa", 1000),
+    Unit("MPa", "mpa|megapascals?", 1000),
     Unit("bar", "bars?", 100),
     Unit("psi", r"(?<=[(\[:])psi|^psi(?= (?:matric|water))", 6.895),
     Unit("pF", "pf"),
     Unit("cm", r"cm(?: ?(?:h2o|ws))?", 0.1),
     Unit("m", rf"{_METRES}|m ?(?:h2o|ws)", 10),
 )
+_WATT_HOURS = rf"w[ .*·-]?hr?{_M2}"
+_ENERGY = {  # the spelling, and the factor to MJ/m²
+    "MJ/m²": (f"mj(?:{_M2})?", 1),
+    "kJ/m²": (f"kj(?:{_M2})?", 1e-3),
+    "J/cm²": (f"j{_CM2}", 0.01),
+    "kWh/m²": (f"k{_WATT_HOURS}|kwh", 3.6),
+    "Wh/m²": (_WATT_HOURS, 0.0036),
+    "langley": (f"langleys?|ly|cal{_CM2}", 0.04184),
+}
 _RADIATION = (
-    Unit("W/m²", r"w ?[/.]? ?m\^?-?2|w(?= avg)", 0.0864, cf="wm-2", rate=True),
-    Unit("kW/m²", r"kw(?: ?[/.]? ?m\^?-?2)?", 86.4, rate=True),
-    Unit("MJ/m²", r"mj(?: ?/? ?m\^?-?2)?"),
-    Unit("J/cm²", r"j ?/ ?cm\^?2", 0.01),
-    Unit("MJ/m²/d", cf="mjm-2d-1", rate=True),
-    Unit("J/m²", "", 1e-6, cf="jm-2"),
+    Unit("MJ/m²/h", f"mj{_M2}{_HOUR}", 24, rate=True),
+    *(
+        Unit(f"{name}/d", f"(?:{spelling}){_DAY}", factor, cf="mjm-2d-1" * (factor == 1), rate=True)
+        for name, (spelling, factor) in _ENERGY.items()
+    ),
+    *(Unit(name, spelling, factor) for name, (spelling, factor) in _ENERGY.items()),
+    Unit("W/m²", rf"w(?:atts?)?{_M2}|j{_M2}{_SECOND}|w(?= avg)", 0.0864, cf="wm-2", rate=True),
+    Unit("kW/m²", rf"kw(?:{_M2})?", 86.4, rate=True),
+    Unit("J/m²", f"j{_M2}(?:{_DAY})?", 1e-6, cf="jm-2"),
 )
-_HOURS = (Unit("0.1 h", "0[.]1 h", 0.1), Unit("min", "min(?:utes)?", 1 / 60), Unit("h", "h|hours?", cf="h"))
+_HOURS = (
+    Unit("0.1 h", "0[.]1 h", 0.1),
+    Unit("min", "min(?:utes)?", 1 / 60),
+    Unit("h", "h|hours?", cf="h"),
+    Unit("s", r"(?<=[(\[])s|seconds", 1 / 3600),
+)
 _SPEED = (
     Unit("0.1 m/s", "0[.]1 m/s", 0.1),
-    Unit("m/s", r"m ?/ ?s|m ?s-1|ms|meters/second", cf="ms-1"),
-    Unit("km/h", "km ?/? ?h", 1 / 3.6),
-    Unit("mph", "mph", 0.447),
+    Unit("m/s", rf"(?:m|met(?:er|re)s?){_SECOND}|mps", cf="ms-1"),
+    Unit("km/h", f"km{_HOUR}|kph|kmph", 1 / 3.6),
+    Unit("km/d", f"km{_DAY}", 1 / 86.4),
+    Unit("mph", f"mph|mi(?:les?)?{_HOUR}", 0.447),
+    Unit("knots", "knots?|knoten|kn|kts?", 0.5144),
 )
 
 # What a site holds for each day, and the checks look at.

@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from inspect import signature
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -15,8 +16,11 @@ import xarray as xr
 from soilresponse.errors import InputError
 from soilresponse.io.datasets import dataset_table, is_ready
 from soilresponse.io.layout import TableOptions
+from soilresponse.io.ledger import column_table
+from soilresponse.io.limits import require_site_days
 from soilresponse.io.network import (
     FILE_NAME,
+    READING_KEYS,
     NetworkSettings,
     draft,
     load_network,
@@ -33,7 +37,6 @@ from soilresponse.records import UNITS, Site, to_records
 
 PathLike = str | os.PathLike[str]
 Data: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame | xr.Dataset
-MOST_SITE_DAYS = 50_000_000  # judgement: 400 MB a variable; more is for the grid commands
 
 
 def read(
@@ -49,6 +52,7 @@ def read(
     clay_pct: float | None = None,
     dates: str | None = None,
     stamps: str | None = None,
+    depth_unit: str | None = None,
     skip_unreadable: bool = False,
 ) -> xr.Dataset:
     """Daily records on (site, time) from files, folders, network files, a DataFrame or a Dataset.
@@ -62,6 +66,7 @@ def read(
     lat, lon, depth_cm, clay_pct: for the sites that state none.
     dates: "dmy", "mdy" or "ymd", where the dates leave their order open.
     stamps: whether a time stamp is the "start" or the "end" of its interval.
+    depth_unit: "cm", "mm", "m" or "in", for depths that state no unit.
     skip_unreadable: go on without a file or station that would stop the run, and say so in the notes.
 
     `attrs["inputs"]` lists the files, `attrs["notes"]` says what was understood and what was set aside,
@@ -75,25 +80,14 @@ def read(
         "columns": columns,
         "dates": dates,
         "stamps": stamps,
+        "depth_unit": depth_unit,
     }
     options["skip_unreadable"] = skip_unreadable or None
     options = {key: value for key, value in options.items() if value is not None}
     if isinstance(data, xr.Dataset) and not options and is_ready(data):
         return data.assign_attrs({"inputs": (), "notes": [], "reading": "{}"} | data.attrs)
     reader = Reader(skip_unreadable, weather_sources(forecast or (), Path(), "Options"))
-    reading = with_options(TableOptions(), "Options", columns, dates, stamps)
-    rows = {} if sites is None else load_sites(sites if isinstance(sites, pd.DataFrame) else Path(sites))
-    if isinstance(sites, str | os.PathLike):
-        reader.settings_files.append(Path(sites))
-    frame = frame_table("The DataFrame", data) if isinstance(data, pd.DataFrame) else None
-    frame = dataset_table(data) if isinstance(data, xr.Dataset) else frame
-    found = []
-    for network in [NetworkSettings(reading=reading)] if frame else _networks(data, reading, reader):
-        network.defaults |= settings(defaults, Path(), "Options")
-        network.table = rows
-        found += reader.sites(network, frame)
-        if not reader.inventory.lost and not reader.skipped:
-            _require_matched([network.reading, *(own for _, own in network.inputs)])
+    found = _sites(reader, data, options | {"sites": sites})
     found, missing = reader.inventory.mark(found)
     for name in reader.inventory.absent():
         reader.notes.add(name, "expected, but in no file; check the spelling, or list it as `retired`")
@@ -109,6 +103,43 @@ def read(
         notes=notes,
         reading=json.dumps(options, ensure_ascii=False, default=str),
     )
+
+
+def list_columns(data: Data, **options: Any) -> pd.DataFrame:
+    """What `read` makes of every column, with the same options. It also lists input on which `read` stops.
+
+    The table has `file`, `column`, `use`, `meaning`, `unit`, `depth_cm` and `reason`. `use` is "used",
+    "set aside", or "open" where a question stops the reading. No service is asked for weather.
+    """
+    signature(read).bind(data, **options)
+    forecast = weather_sources(options.get("forecast") or (), Path(), "Options")
+    reader = Reader(skip_unreadable=True, forecast=forecast, offline=True)
+    try:
+        _sites(reader, data, options)
+    except InputError:
+        if not any(use.open for use in reader.notes.columns):
+            raise
+    return column_table(reader.notes)
+
+
+def _sites(reader: Reader, data: Data, options: Mapping[str, Any]) -> list[Site]:
+    """The sites in all inputs, by the options of `read`."""
+    reading = with_options(TableOptions(), "Options", *map(options.get, READING_KEYS))
+    table = options.get("sites")
+    if isinstance(table, str | os.PathLike):
+        reader.settings_files.append(table := Path(table))
+    rows = {} if table is None else load_sites(table, reader.notes, reading.depth_unit)
+    defaults = {key: options.get(key) for key in ("weather", "lat", "lon", "depth_cm", "clay_pct")}
+    frame = frame_table("The DataFrame", data) if isinstance(data, pd.DataFrame) else None
+    frame = dataset_table(data) if isinstance(data, xr.Dataset) else frame
+    found = []
+    for network in [NetworkSettings(reading=reading)] if frame else _networks(data, reading, reader):
+        network.defaults |= settings(defaults, Path(), "Options")
+        network.table = rows
+        found += reader.sites(network, frame)
+        if not reader.inventory.lost and not reader.skipped:
+            _require_matched([network.reading, *(own for _, own in network.inputs)])
+    return found
 
 
 def _networks(data: Any, reading: TableOptions, reader: Reader) -> list[NetworkSettings]:
@@ -138,12 +169,7 @@ def _require_matched(readings: Sequence[TableOptions]) -> None:
 def _require_fit(sites: Sequence[Site]) -> None:
     if twice := [name for name, count in Counter(site.name for site in sites).items() if count > 1]:
         raise InputError(f"Several sites are called {some(twice)}. Rename one, or give each input only once.")
-    first, last = _ends(sites)
-    if len(sites) * int((last - first).astype(int)) > MOST_SITE_DAYS:
-        raise InputError(
-            f"{len(sites)} sites from {first} to {last} are over the limit of {MOST_SITE_DAYS:,} "
-            "site-days. Run them in parts, or as a cube with `soilresponse grid`."
-        )
+    require_site_days(len(sites), *_ends(sites))
 
 
 def _ends(sites: Sequence[Site]) -> tuple[np.datetime64, np.datetime64]:
@@ -167,9 +193,10 @@ def draft_network(
     columns: list[str] | None,
     dates: str | None,
     stamps: str | None,
+    depth_unit: str | None,
 ) -> tuple[str, list[str]]:
     """The text of a network file, to be kept in `home`, for the records in a folder; and notes on them."""
-    reading = with_options(TableOptions(), "Options", columns, dates, stamps)
+    reading = with_options(TableOptions(), "Options", columns, dates, stamps, depth_unit)
     sources = weather_sources(given, Path(), "Options")
     weather = [path for path in sources if isinstance(path, Path)]  # drafting asks no service
 

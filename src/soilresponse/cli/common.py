@@ -24,7 +24,7 @@ def note(text: str) -> None:
     _print(text, sys.stderr)
 
 
-def show(table: "pd.DataFrame") -> None:
+def show(table: "pd.DataFrame", title: str = "", most_rows: int | None = MOST_ROWS) -> None:
     """Print a result table: text to the left, and no empty column."""
     table = table.loc[:, (table.notna() & (table != "")).any()] if len(table) else table
     widths = {
@@ -37,9 +37,10 @@ def show(table: "pd.DataFrame") -> None:
         float_format="{:z.2f}".format,
         formatters=left,
         justify="left",
-        max_rows=MOST_ROWS,
+        max_rows=most_rows,
     )
-    _print("\n".join(line.rstrip() for line in text.splitlines()), sys.stdout)
+    lines = [title] * bool(title) + text.splitlines()
+    _print("\n".join(line.rstrip() for line in lines), sys.stdout)
 
 
 def _print(text: str, stream: TextIO) -> None:

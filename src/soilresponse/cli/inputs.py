@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from soilresponse.cli.common import OutFile, note
+from soilresponse.cli.common import note, show
 from soilresponse.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,9 +37,10 @@ Column = Annotated[
 ]
 Dates = Annotated[str | None, _option("Order of dates that leave it open: dmy, mdy or ymd.", "ORDER")]
 Stamps = Annotated[str | None, _option("Whether a time stamp is its interval's start or end.", "start|end")]
+DepthUnit = Annotated[str | None, _option("Unit of depths that state none.", "cm|mm|m|in")]
 
 
-def _read(
+def _reading(
     inputs: Annotated[
         list[Path], typer.Argument(metavar="INPUT...", help="Files, folders or a network file.")
     ],
@@ -57,31 +58,40 @@ def _read(
     clay: Annotated[float | None, _option("Clay content of sites that state none.", "PERCENT")] = None,
     dates: Dates = None,
     stamps: Stamps = None,
+    depth_unit: DepthUnit = None,
     skip_unreadable: Annotated[
         bool, _option("Go on without files that would stop the run.", None, "--skip-unreadable")
     ] = False,
-) -> "xr.Dataset":
+) -> dict[str, Any]:
+    """The arguments of `soilresponse.read`."""
+    return {
+        "data": inputs,
+        "weather": weather or None,
+        "forecast": forecast or None,
+        "sites": sites,
+        "columns": column or None,
+        "lat": lat,
+        "lon": lon,
+        "depth_cm": depth,
+        "clay_pct": clay,
+        "dates": dates,
+        "stamps": stamps,
+        "depth_unit": depth_unit,
+        "skip_unreadable": skip_unreadable,
+    }
+
+
+def _records(arguments: dict[str, Any]) -> "xr.Dataset":
     from soilresponse.api.inputs import read
 
-    records = read(
-        inputs,
-        weather=weather or None,
-        forecast=forecast or None,
-        sites=sites,
-        columns=column or None,
-        lat=lat,
-        lon=lon,
-        depth_cm=depth,
-        clay_pct=clay,
-        dates=dates,
-        stamps=stamps,
-        skip_unreadable=skip_unreadable,
-    )
+    records = read(**arguments)
     note("\n".join(records.attrs["notes"]))
     return records
 
 
-def takes_options(provider: Callable[..., Any]) -> Callable[[Command], Command]:
+def takes_options(
+    provider: Callable[..., Any], then: Callable[[Any], Any] = lambda result: result
+) -> Callable[[Command], Command]:
     """A decorator that swaps a command's first parameter for the provider's, and hands it the result."""
     shared = inspect.signature(provider).parameters
 
@@ -89,7 +99,7 @@ def takes_options(provider: Callable[..., Any]) -> Callable[[Command], Command]:
         own = list(inspect.signature(command).parameters.values())[1:]
 
         def run(**given: Any) -> None:
-            command(provider(**{name: given.pop(name) for name in shared}), **given)
+            command(then(provider(**{name: given.pop(name) for name in shared})), **given)
 
         parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -100,16 +110,30 @@ def takes_options(provider: Callable[..., Any]) -> Callable[[Command], Command]:
     return decorate
 
 
-reads_records = takes_options(_read)
+reads_records = takes_options(_reading, _records)
 
 
-@reads_records
-def read(records: "xr.Dataset", out: OutFile) -> None:
+@takes_options(_reading)
+def read(
+    arguments: dict[str, Any],
+    out: Annotated[Path | None, typer.Option(help="File to write.", show_default=False)] = None,
+    list_columns: Annotated[
+        bool, typer.Option("--list-columns", help="Print what becomes of every column, and why.")
+    ] = False,
+) -> None:
     """Write the records as they were understood: one row for each site and day, before any checks."""
+    if not (out or list_columns):
+        raise InputError("Give --out FILE for the daily table, or --list-columns to see how it is read.")
+    from soilresponse.api import inputs
     from soilresponse.io.datasets import plain_table
     from soilresponse.io.output import Run, write_table
 
-    write_table(out, plain_table(records), Run.on(records, "read", {}))
+    if list_columns:
+        for file, columns in inputs.list_columns(**arguments).groupby("file", sort=False):
+            show(columns.drop(columns="file"), title=f"\n{file}", most_rows=None)
+    if out:
+        records = _records(arguments)
+        write_table(out, plain_table(records), Run.on(records, "read", {}))
 
 
 def init(
@@ -121,6 +145,7 @@ def init(
     column: Column = None,
     dates: Dates = None,
     stamps: Stamps = None,
+    depth_unit: DepthUnit = None,
 ) -> None:
     """Draft a network file, for what the files cannot say: position, depth, weather, groups, new sensors."""
     from soilresponse.api.inputs import FILE_NAME, draft_network
@@ -129,7 +154,7 @@ def init(
     out = out or folder / FILE_NAME
     if out.exists():
         raise InputError(f"{out} exists already. Edit it, or choose another --out.")
-    text, notes = draft_network(folder, out.parent, weather or [], column, dates, stamps)
+    text, notes = draft_network(folder, out.parent, weather or [], column, dates, stamps, depth_unit)
     note("\n".join(notes))
     write_file(out, text)
     note(f"Wrote {out}. Fill in what you know; from now on, name the folder or this file as the input.")

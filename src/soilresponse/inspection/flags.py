@@ -9,6 +9,7 @@ import numpy as np
 from soilresponse.inspection.soil import frozen_soil, stuck_values
 from soilresponse.inspection.steps import dropouts, jumps, rises_without_rain, spikes
 from soilresponse.inspection.suction import emptied_tensiometer, wrong_suction_unit
+from soilresponse.inspection.thermometer import dead_thermometer
 from soilresponse.inspection.weather import doubtful_dry_spell, stopped_gauge
 from soilresponse.records import Bools, Site
 from soilresponse.variables import MEASURED
@@ -43,6 +44,12 @@ SUCTION_UNIT = Check(
 CHECKS = (
     SUCTION_UNIT,
     Check("range", out_of_range, tuple(MEASURED), "The value is physically impossible."),
+    Check(
+        "dead_thermometer",
+        dead_thermometer,
+        ("tair_c", "tsoil_c"),
+        "The thermometer reads a cold that is too steady, or that the other one contradicts.",
+    ),
     Check("frozen", frozen_soil, SOIL[::-1], "The soil is frozen, and ice reads as dry soil."),
     Check("stuck", stuck_values, SOIL, "The reading stays on one value for longer than this sensor does."),
     Check(

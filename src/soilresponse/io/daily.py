@@ -11,7 +11,9 @@ from soilresponse.errors import InputError
 from soilresponse.io.channels import Channel
 from soilresponse.io.dates import day_text
 from soilresponse.io.notes import short, some
-from soilresponse.io.vocabulary import SOIL, TEMPERATURES, UNITS_OF
+from soilresponse.io.plausible import require_amounts, require_plausible
+from soilresponse.io.questions import Question, Unusable
+from soilresponse.io.vocabulary import SOIL, TEMPERATURES, UNITS_OF, usual_units
 from soilresponse.records import Bools, Floats, Ints, grouped
 from soilresponse.variables import (
     CELSIUS,
@@ -41,19 +43,24 @@ TWO_DAYS = "two_days_precip_mm"  # the total of the two days from which MAX_24H 
 Daily = dict[str, pd.Series]  # by variable; the index counts days since 1970
 
 
-class Unusable(InputError):
-    """A column whose unit or sign stays open, or that is no amount per interval."""
-
-
 def filled(daily: Daily, other: Daily) -> Daily:
     """With the other's values where the first has none."""
     both = {key: series.combine_first(other[key]) for key, series in daily.items() if key in other}
     return daily | other | both
 
 
+def set_aside(pieces: list[Channel], reason: str) -> None:
+    """Say why a column is not used, in the notes and in the list of columns."""
+    pieces[0].note(f"set aside: {reason}")
+    for piece in pieces:
+        piece.use.reason = reason
+
+
 def daily_series(pieces: list[Channel]) -> Daily:
     """The sensor's variable in our unit. Readings finer than a day also give extremes and last values."""
     for piece in pieces:
+        if code := piece.meaning.code:
+            piece.values = np.where(piece.values == code[0], code[1], piece.values)
         if piece.meaning.variable == "theta":
             piece.values = in_one_unit(piece)
             piece.meaning = replace(piece.meaning, unit=_theta_unit(piece))
@@ -63,11 +70,8 @@ def daily_series(pieces: list[Channel]) -> Daily:
 
 
 def _open(piece: Channel, question: str, units: str) -> Unusable:
-    return Unusable(
-        f"{piece.where}: {question}. "
-        f'Say which with --column "{piece.heading}={piece.meaning.variable}:UNIT", where UNIT is {units}; '
-        f'or leave it out with "{piece.heading}=ignore".'
-    )
+    advice = f"Say which with {{}}, where UNIT is {units}"
+    return Unusable(piece, Question(question, f"{piece.meaning.variable}:UNIT", advice))
 
 
 def _theta_unit(piece: Channel) -> Unit | None:
@@ -91,6 +95,8 @@ def disagreement(one: Channel, other: Channel) -> float:
     _, here, there = np.intersect1d(one.stamps, other.stamps, return_indices=True)
     ours, theirs = one.values[here], other.values[there]
     both = np.isfinite(ours + theirs)
+    if one.meaning.variable in WATER:  # any two gauges agree on dry days
+        both &= (ours != 0) | (theirs != 0)
     return float(_differ(ours[both], theirs[both], theirs[both].max() <= 1).mean()) if both.any() else 0.0
 
 
@@ -110,7 +116,8 @@ def _merged(pieces: list[Channel]) -> tuple[Floats, Floats]:
     if differ.any():
         places, heading = some((short(piece.place) for piece in pieces), 3), pieces[0].heading
         detail = f"{differ.sum()} of {heading!r}, the first on {day_text(stamps[first][differ][0])}"
-        if differ.all() or differ.sum() > max(5, MOST_DISAGREEING * len(first)):
+        telling = np.count_nonzero(high) if pieces[0].meaning.variable in WATER else len(first)
+        if differ.all() or differ.sum() > max(5, MOST_DISAGREEING * telling):
             raise InputError(
                 f"{places}: readings with the same time disagree ({detail}). If sensors differ, "
                 'name the column that tells them apart with --column "HEADING=site", or give each file its '
@@ -166,14 +173,16 @@ def _in_our_unit(piece: Channel, stamps: Floats, values: Floats) -> tuple[Unit, 
     meaning, unit = piece.meaning, piece.meaning.unit
     if unit is None:
         days = int(np.count_nonzero(np.diff(stamps // DAY_S))) + 1
-        judged = values if meaning.variable in TOTALS else _sample(values)
+        judged = np.abs(values) if meaning.variable in TOTALS else _sample(values)
         unit = only_unit(meaning.variable, judged, days=days, metric=meaning.metric)
     if unit is None:
-        names = ", ".join(unit.name for unit in UNITS_OF[meaning.variable])
+        names = usual_units(meaning.variable)
         raise _open(piece, "the file states no unit, and the values allow several", f"one of {names}")
     piece.meaning, values = replace(meaning, unit=unit), unit.convert(values)
     if meaning.variable == "suction_kpa" and unit.name != "pF":
         values = values * _sign(piece, _sample(values), unit)
+    elif meaning.variable in TOTALS and meaning.sign_is_sure and meaning.dry_sign < 0:
+        values = 0 - values
     return unit, values
 
 
@@ -183,10 +192,10 @@ def _days(pieces: list[Channel]) -> Daily:
     if not values.size:
         return {}
     if variable in TOTALS and len(piece.stamps) > 3 and np.abs(np.diff(piece.stamps)).min() >= 7 * DAY_S:
-        piece.note("set aside: totals of weeks or months are not daily ones")
+        set_aside(pieces, "totals of weeks or months are not daily ones")
         return {}
     if variable in WATER:
-        _refuse_running_total(piece, np.diff(values))
+        require_amounts(piece, values)
     unit, values = _in_our_unit(piece, stamps, values)
     if piece.ends:  # a daily row belongs to the day that holds most of its interval
         stamps = stamps - (DAY_S / 2 if step == DAY_S else 1)
@@ -196,21 +205,29 @@ def _days(pieces: list[Channel]) -> Daily:
     first, counts = edges[days], np.diff(edges)[days]
     sums = np.add.reduceat(values, first)
     daily = {variable: sums if variable in TOTALS and not unit.rate else sums / counts}
+    gained_s = np.zeros(len(days))
+    for day, seconds in {day: s for own in pieces for day, s in own.clock_changes.items()}.items():
+        gained_s[days == day - start] = seconds
+    if variable in TOTALS and unit.rate:
+        daily[variable] *= 1 + gained_s / DAY_S
     if variable == "suction_kpa" and (step < DAY_S or counts.max() > 1):
         daily["last_suction_kpa"] = values[first + counts - 1]
     for key, extreme in EXTREMES.items():
         if key == variable or (variable == "tair_c" and key.startswith("t") and step <= 3 * 3600):
             daily[key] = extreme.reduceat(values, first)
     share = WHOLE_DAY if variable in TOTALS else MOST_OF_DAY
-    whole = counts >= (1 if variable in SOIL else share * _expected(stamps, counts, step))
+    whole = counts >= (1 if variable in SOIL else share * (_expected(stamps, counts, step) + gained_s / step))
     if variable == "precip_mm" and not whole.all():
         piece.note("incomplete days get no rain total", str((~whole).sum()))
     result = {key: np.full(last - start + 1, np.nan) for key in daily}
     for key, calendar in result.items():
         calendar[days[whole]] = daily[key][whole]
     series = {key: pd.Series(result[key], range(start, last + 1), copy=False) for key in result}
+    series[variable] = require_plausible(piece, series[variable])
+    if variable == "tair_c":  # a dead thermometer has no extremes either
+        series = {key: own.where(series[variable].notna()) for key, own in series.items()}
     if variable == "precip_mm" and (step < DAY_S or counts.max() > 1):
-        step = min(step, DAY_S / counts.max())
+        step = min(step, ((DAY_S + gained_s) / counts).min())
         series |= within_days(stamps, values * (step / DAY_S if unit.rate else 1), step, series[variable])
     return series
 
@@ -229,15 +246,6 @@ def within_days(stamps: Floats, amounts_mm: Floats, step: float, totals: pd.Seri
         AT_LEAST: pd.Series(np.bincount(day, amounts_mm, len(totals)), totals.index).where(totals.isna()),
         TWO_DAYS: totals + totals.shift(),
     }
-
-
-def _refuse_running_total(piece: Channel, changes: Floats) -> None:
-    """Rain stops as often as it starts. A counter mostly rises, even if it is reset each day."""
-    if (changes > 0).sum() > max(30, 2 * (changes < 0).sum()):
-        raise Unusable(
-            f"{piece.where} is a running total. Give the amount of each interval, "
-            f'or leave it out with --column "{piece.heading}=ignore".'
-        )
 
 
 def _expected(stamps: Floats, counts: Ints, table_step: float) -> Floats | float:
@@ -291,9 +299,7 @@ def in_one_unit(piece: Channel) -> Floats:
             converted[rows[start:stop]] *= 100 if in_percent else 0.01
             piece.note("switches between % and fractions, and is converted part by part", days)
         elif piece.meaning.rank and len(set(part)) >= LASTING_VALUES and jumps.min() < POSSIBLE_RATIO[1]:
-            raise InputError(
-                f"{piece.where} seems to switch between % and fractions for {days}. Convert those rows. "
-                f'If they are right, give the one unit, as in --column "{piece.heading}=theta:'
-                f'{"%" if in_percent else "m3/m3"}".'
-            )
+            cause = f"it seems to switch between % and fractions for {days}"
+            advice = "Convert those rows. If they are right, give the one unit with {}"
+            raise Unusable(piece, Question(cause, f"theta:{'%' if in_percent else 'm3/m3'}", advice))
     return converted

@@ -17,6 +17,7 @@ from soilresponse.io.roles import ROLES
 from soilresponse.io.sources import identify
 from soilresponse.io.tables import LIKE_A_DATE, RawTable, beside, is_data
 from soilresponse.io.vocabulary import (
+    AIR_OR_SOIL,
     BARE_TEMPERATURE,
     PROBES,
     SOIL,
@@ -29,6 +30,8 @@ from soilresponse.io.vocabulary import (
 )
 from soilresponse.records import Ints
 
+LENGTH = r"(?:\b|(?<=depth))(?:cm|mm|m|in|inch(?:es)?|met(?:er|re)s?)\b"
+
 
 @dataclass(frozen=True)
 class TableOptions:
@@ -37,6 +40,7 @@ class TableOptions:
     columns: Mapping[str, str] = field(default_factory=dict)  # heading or pattern -> VARIABLE[:UNIT][@DEPTH]
     dates: str | None = None  # dmy, mdy or ymd
     stamps: str | None = None  # start or end
+    depth_unit: str | None = None  # of depths that state none: cm, mm, m or in
     station: str = ""
     matched: set[str] = field(default_factory=set, compare=False)  # those of `columns` that some table had
 
@@ -49,6 +53,7 @@ class Column:
     statistic: str  # the cell below that, in which a logger writes Avg or Smp
     meaning: ColumnMeaning
     cells: pa.Array
+    purpose: str = ""  # what it turns out to serve for, if its heading does not say
 
     def where(self, cell: str = "") -> str:
         """Its place, for messages; with the line of a cell, if one is given."""
@@ -72,7 +77,7 @@ class TableLayout:
         self.table, self.reading, self.notes = table, reading, notes
         self.note = partial(notes.add, short(table.place))
         self.top = "\n".join(",".join(row) for row in (*table.above, table.headings))
-        self.source = identify(self.top)
+        self.source = identify(table, self.top)
         headings = list(map(unquoted, _full_headings(table, self.source.stacked)))
         heads = list(beside(headings, *[*table.below, [], []][:2]))
         meanings = settled([self.meaning(*head) for head in heads])
@@ -81,7 +86,9 @@ class TableLayout:
             for (heading, unit, statistic), meaning in zip(heads, meanings, strict=True)
         ]
         for column in filter(_is_label, self.columns):
-            column.meaning = ColumnMeaning("")
+            column.meaning = ColumnMeaning("", doubt="it holds words, not numbers")
+        for column in filter(has_bare_depths, self.columns if reading.depth_unit else ()):
+            column.unit = reading.depth_unit or ""
         self.roles: dict[str, Column] = {}  # of several columns, the user's choice or the one headed just so
         for column in sorted(
             self.columns, key=lambda c: (c.meaning.rank, plain(c.heading) != c.meaning.variable)
@@ -90,7 +97,7 @@ class TableLayout:
         self.date = self.roles.get("date") or next(filter(_holds_dates, self.columns), None)
 
     def meaning(self, heading: str, unit_cell: str, statistic: str = "") -> ColumnMeaning:
-        ours, rank = heading if self.source.guess else "", 0
+        ours, rank = self.table.described.get(heading, heading if self.source.guess else ""), 0
         words = heading[:300].split()
         for number, (pattern, rewritten) in enumerate(self.source.columns.items(), 2):
             found = re.fullmatch(pattern, " ".join(words), re.I) or re.fullmatch(
@@ -135,6 +142,13 @@ def _is_label(column: Column) -> bool:
     return bool(first) and all(re.match(r"(?!na|inf|null)[^\W\d]", cell, re.I) for cell in first)
 
 
+def has_bare_depths(column: Column) -> bool:
+    """Whether it is a column of depths that states their unit nowhere."""
+    if column.meaning.variable != "depth_cm" or re.search(LENGTH, plain(f"{column.heading} {column.unit}")):
+        return False
+    return any(re.fullmatch(r"[-\d.,]*[1-9][\d.,]*", cell.strip()) for cell in column.first(200))
+
+
 def _holds_dates(column: Column) -> bool:
     free = column.meaning.variable in ("", "clock", "day")
     return free and any(re.match(LIKE_A_DATE, cell.strip()) for cell in column.first(1))
@@ -172,13 +186,13 @@ def _air_or_soil(m: ColumnMeaning, probes: list[ColumnMeaning], air_is_left: boo
         return replace(m, variable="tsoil_c")
     if m.variable == "temperature" or (m.variable in ("tmin_c", "tmax_c") and m.rank == BARE_TEMPERATURE):
         unlabelled = re.fullmatch(r"|m(?:in|ax)\w*", m.sensor)
-        doubt = m.doubt if air_is_left and unlabelled else "it may be of the air or of the soil"
+        doubt = m.doubt if air_is_left and unlabelled else AIR_OR_SOIL
         return replace(m, variable="tair_c" if m.variable == "temperature" else m.variable, doubt=doubt)
     return m
 
 
 def _with_bare_depths(meanings: list[ColumnMeaning], probes: list[ColumnMeaning]) -> list[ColumnMeaning]:
-    """Sensors are counted 1, 2, 3. If probes' numbers are all multiples of five, they are depths in cm."""
+    """Sensors are counted 1, 2, 3. If probes' numbers are all multiples of five, they are depths."""
 
     def number(m: ColumnMeaning) -> str:
         found = [word for word in m.sensor.split("_") if word.isdecimal() and len(word) < 4]
@@ -187,7 +201,12 @@ def _with_bare_depths(meanings: list[ColumnMeaning], probes: list[ColumnMeaning]
     if len(numbers := set(map(number, probes))) < 2 or "" in numbers:
         return meanings
     return [
-        replace(m, depth_cm=float(n), sensor="_".join(word for word in m.sensor.split("_") if word != n))
+        replace(
+            m,
+            depth_cm=float(n),
+            bare_depth=True,
+            sensor="_".join(word for word in m.sensor.split("_") if word != n),
+        )
         if m.variable in SOIL and (n := number(m))
         else m
         for m in meanings

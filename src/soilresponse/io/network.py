@@ -18,8 +18,8 @@ import pandas as pd
 from soilresponse.errors import InputError
 from soilresponse.io.dates import ORDERS
 from soilresponse.io.files import WORKBOOKS, find_files
-from soilresponse.io.layout import TableOptions, matches, unquoted
-from soilresponse.io.notes import Notes, some
+from soilresponse.io.layout import LENGTH, TableOptions, matches, unquoted
+from soilresponse.io.notes import GUESSED_DEPTH, Notes, short, some
 from soilresponse.io.properties import SOIL_NUMBERS, label_name, property_value
 from soilresponse.io.roles import FACTS
 from soilresponse.io.sheets import workbook_bytes
@@ -31,7 +31,7 @@ from soilresponse.variables import PROPERTIES
 
 FORMAT = 1
 FILE_NAME = "network.toml"
-READING_KEYS = ("columns", "dates", "stamps")
+READING_KEYS = ("columns", "dates", "stamps", "depth_unit")
 SITE_KEYS = (*PROPERTIES, "texture", "event", *KNOWN_DATES, "groups", *WEATHER_KEYS)
 # Files of format 1 may have these under `groups`, with any text.
 ALSO_LABELS = (*SOIL_NUMBERS, "texture", "event", "stones_pct", "retired")
@@ -89,11 +89,19 @@ def _covers(pattern: str, names: Iterable[str]) -> bool:
 
 
 def with_options(
-    reading: TableOptions, place: str, columns: Any = None, dates: Any = None, stamps: Any = None
+    reading: TableOptions,
+    place: str,
+    columns: Any = None,
+    dates: Any = None,
+    stamps: Any = None,
+    depth_unit: Any = None,
 ) -> TableOptions:
     """The reading with these options on top, checked."""
     if dates not in (None, *ORDERS) or stamps not in (None, "start", "end"):
         raise InputError(f"{place}: dates must be dmy, mdy or ymd, and stamps start or end.")
+    if depth_unit not in (None, "cm", "mm", "m", "in"):
+        raise InputError(f"{place}: the depth unit must be cm, mm, m or in.")
+    reading = replace(reading, depth_unit=depth_unit or reading.depth_unit)
     columns = [columns] if isinstance(columns, str) else columns or {}
     if isinstance(columns, Sequence) and all(isinstance(text, str) for text in columns):
         columns = dict(map(_column_option, columns))
@@ -217,7 +225,7 @@ def _sites_table(path: Path) -> RawTable:
     return text_table(place, as_text(place, file.load()), dated=False)
 
 
-def load_sites(given: Path | pd.DataFrame) -> dict[str, Settings]:
+def load_sites(given: Path | pd.DataFrame, notes: Notes, depth_unit: str | None) -> dict[str, Settings]:
     """A table with a row for each site or station. Columns that are no known property are group labels."""
     if isinstance(given, pd.DataFrame):
         table, folder = frame_table("The table of sites", given), Path()
@@ -236,6 +244,12 @@ def load_sites(given: Path | pd.DataFrame) -> dict[str, Settings]:
             label = role if role in FACTS else ours if ours in (*WEATHER_KEYS, "event") else unquoted(heading)
             if at != key and heading and name and cell:
                 label = label_name(label, unquoted(cell))
+                if label == "depth_cm" and not re.search(
+                    LENGTH, plain(f"{heading} {cell.lstrip('0123456789.,-')}")
+                ):
+                    if not depth_unit:
+                        notes.add(short(table.place), GUESSED_DEPTH, heading)
+                    heading = f"{heading} {depth_unit or ''}"
                 own[label] = property_value(label, unquoted(cell), f"{table.place}, site {name}", heading)
         own = {label: value for label, value in own.items() if value is not None}
         if "weather" in own:
@@ -256,6 +270,7 @@ def draft(
     lines = ["# Paths are relative to this file. Remove the # before each line that you fill in."]
     lines += [f"format = {FORMAT}"]
     given = {"weather": weather, "dates": reading.dates, "stamps": reading.stamps}
+    given["depth_unit"] = reading.depth_unit
     lines += [f"{key} = {_quoted(value)}" for key, value in given.items() if value]
     lines += ["# lat = 47.2  # up here, a setting holds for all sites that state none", "", "[columns]"]
     lines += ['# "HEADING" = "theta:%@20#north"  # VARIABLE[:UNIT][@DEPTH in cm][#LABEL], or "ignore"']

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
+from math import nan
 
 from soilresponse.errors import InputError
 from soilresponse.records import grouped
 
 MOST_ROUTINE_LINES = 12  # judgement
+GUESSED_DEPTH = "depths have no unit, and cm is a guess; give --depth-unit cm, mm, m or in"
 Places = dict[str, list[str]]  # where a remark holds, with the details at each place
 
 
@@ -48,10 +51,25 @@ def short(place: str) -> str:
     return re.split(r"[/\\]", place)[-1]
 
 
+@dataclass
+class ColumnUse:
+    """What became of one column. In a long table, it is used if any of its sensors is."""
+
+    place: str = ""
+    heading: str = ""
+    meaning: str = ""
+    unit: str = ""
+    depth_cm: float = nan
+    used: bool = False
+    reason: str = ""  # for which it is set aside
+    open: str = ""  # what stops the reading of its station
+
+
 class Notes:
-    """Remarks, each with the places it holds for."""
+    """Remarks, each with the places it holds for, and the use of every column."""
 
     def __init__(self) -> None:
+        self.columns: list[ColumnUse] = []
         self._routine: dict[str, Places] = {}
         self._others: dict[str, Places] = {}
 

@@ -12,15 +12,21 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from soilresponse.errors import InputError
-from soilresponse.io.channels import Channel, apply_flag_files, channels
+from soilresponse.io.channels import Channel, channels
+from soilresponse.io.choice import by_gauge
+from soilresponse.io.clock import mark_clock_changes
+from soilresponse.io.companions import apply_companions
 from soilresponse.io.containers import tables_of
+from soilresponse.io.extent import require_room
+from soilresponse.io.file_format import ANY_TABLE
 from soilresponse.io.files import File, find_files
 from soilresponse.io.inventory import Inventory, LostFile
 from soilresponse.io.layout import TableLayout, TableOptions
+from soilresponse.io.ledger import account_for
+from soilresponse.io.limits import require_series, require_site_days
 from soilresponse.io.network import NetworkSettings, Settings
-from soilresponse.io.notes import NoReadings, Notes, NotRecords, OtherContent, short, some
+from soilresponse.io.notes import ColumnUse, NoReadings, Notes, NotRecords, OtherContent, short, some
 from soilresponse.io.properties import combined
-from soilresponse.io.sources import ANY_TABLE
 from soilresponse.io.stations import StationSeries, across_sheets, build_station, name_by_stem
 from soilresponse.io.tables import RawTable
 from soilresponse.io.weather import OPEN_METEO, Sources, WeatherFiles, WeatherSource, make_site
@@ -44,6 +50,7 @@ class Reader:
 
     skip_unreadable: bool = False
     forecast: Sources = ()  # what continues each site's weather
+    offline: bool = False  # ask no service for weather
     skipped: list[str] = field(default_factory=list)  # the names of files and stations left out
     inventory: Inventory = field(default_factory=Inventory)
     notes: Notes = field(default_factory=Notes)
@@ -62,7 +69,7 @@ class Reader:
     def sites(self, network: NetworkSettings, frame: RawTable | None = None) -> list[Site]:
         """The sites of a network's inputs, or of a data frame."""
         if frame:
-            own = channels(TableLayout(frame, network.reading, self.notes), nameless="site")
+            own = _read_table(TableLayout(frame, network.reading, self.notes), nameless="site")
             found = _by_station(own)
         else:
             said = [network.defaults, *network.sites.values(), *network.table.values()]
@@ -74,6 +81,7 @@ class Reader:
             raise InputError("\n".join([f"No records in {inputs}.", *self.notes.lines()[:5]]))
         named = list(found)
         sites, known, stations = [], set[str](), self._stations(found, optional=True)
+        count = sum(len(station.sensors) or 1 for station in stations.values())
         for station in map(stations.pop, list(stations)):
             sensors = []
             for name, sensor, stated in station.positions():
@@ -90,6 +98,8 @@ class Reader:
                 joined = self._joined(facts, position, names, station, network.reading)
                 forecast = self._forecast(facts, position, names, station, network.reading)
                 sites.append(make_site(name, sensor, station, joined, forecast, facts, self.notes))
+                if (dates := sites[-1].dates).size:  # joined weather may have lengthened its calendar
+                    require_site_days(count, dates[0], dates[-1])
                 self.inventory.found(sites[-1], names, self._paths[station.name])
                 if station.by_stem and not network.settings_of(names):
                     self.inventory.unlisted.add(name_key(sites[-1].station))
@@ -151,6 +161,8 @@ class Reader:
 
     def _can_ask(self, sources: Sources, position: Settings, station: StationSeries) -> bool:
         """Whether there is a source, and the position that a service needs."""
+        if sources == (OPEN_METEO,) and self.offline:
+            return False
         if sources != (OPEN_METEO,) or position:
             return bool(sources)
         lack = "has no position, which Open-Meteo needs. Give --lat and --lon, or both in the table of sites"
@@ -177,11 +189,15 @@ class Reader:
         self, found: dict[str, list[Channel]], *, optional: bool = False
     ) -> dict[str, StationSeries]:
         """Empties `found`: each step lets go of what it has used, so that readings are held only once."""
+        require_room(found.values())
         stations, many = {}, len(found) > 1
         for name in list(found):
+            uses = [channel.use for channel in found[name]]
             try:
                 stations[name] = build_station(name, found.pop(name))
             except InputError as error:
+                for use in () if any(use.open for use in uses) else uses:
+                    use.open = str(error)
                 self._skip(name, error, optional=optional, one_of_many=many)
         return stations
 
@@ -200,6 +216,7 @@ class Reader:
     ) -> dict[str, list[Channel]]:
         """The channels of each station. A folder leaves out what is named by itself, as input or weather."""
         by_file: dict[Path, list[Channel]] = {}
+        series = set[tuple[object, ...]]()
         named = {*weather, *self.settings_files, *(path for path, _ in inputs)}
         known = [Path(os.path.realpath(path)) for path in named]
         for path, reading in inputs:
@@ -213,6 +230,8 @@ class Reader:
                 if real not in by_file:
                     many = len(inputs) > 1 or not file.named
                     by_file[real] = self._attempt(file, real, reading, optional=optional, one_of_many=many)
+                    series.update((c.station or real, c.meaning.key) for c in by_file[real])
+                    require_series(path, len(series))
                     self.inventory.placed.update([real] if reading.station else [])
         name_by_stem(by_file, self.notes)
         found = _by_station(chain(*by_file.values()))
@@ -237,6 +256,7 @@ class Reader:
                 self.notes.add(file.path.name, "set aside: a description, and no clean table of readings")
                 return []
             else:
+                self.notes.columns.append(ColumnUse(str(file.path), "*", open=str(error)))
                 self._skip(file.path.name, error, optional=optional, one_of_many=one_of_many)
         self.files[file.on_disk] = None
         if found and not any(channel.in_soil for channel in found):
@@ -248,6 +268,7 @@ class Reader:
 
     def _set_aside(self, error: NotRecords) -> None:
         self.notes.add(short(error.place), f"set aside, since it {error.cause}")
+        self.notes.columns.append(ColumnUse(error.place, "*", reason=f"it {error.cause}"))
 
     def _file_channels(self, file: File, reading: TableOptions) -> list[Channel]:
         tables = tables_of(file)
@@ -259,8 +280,8 @@ class Reader:
                     raise OtherContent(table.place, "holds raw counts, flags or coarser copies")
                 if not file.named and any(ours <= set(table.headings) for ours in RESULT_HEADINGS):
                     raise OtherContent(table.place, "holds results of an earlier run")
-                self.files |= {other.on_disk: None for other in apply_flag_files(layout, file)}
-                sheets[table.sheet] = channels(layout, file.path.stem)
+                self.files |= {other.on_disk: None for other in apply_companions(layout, file)}
+                sheets[table.sheet] = _read_table(layout, file.path.stem)
             except NotRecords as error:
                 faults.append(error)
                 if isinstance(error, NoReadings) and len(tables) > 1 and layout.source is ANY_TABLE:
@@ -270,6 +291,13 @@ class Reader:
         for fault in faults:
             self._set_aside(fault)
         return across_sheets(sheets)
+
+
+def _read_table(layout: TableLayout, stem: str = "", nameless: str = "") -> list[Channel]:
+    found = channels(layout, stem, nameless)
+    mark_clock_changes(layout, found)
+    account_for(layout, found)
+    return found
 
 
 def _position(sensors: Iterable[Settings]) -> Settings:
@@ -285,4 +313,4 @@ def _by_station(found: Iterable[Channel]) -> dict[str, list[Channel]]:
     for first, *others in stations:
         for channel in others:
             channel.station = first.station
-    return {own[0].station: own for own in stations}
+    return grouped(chain(*map(by_gauge, stations)), lambda channel: channel.station)

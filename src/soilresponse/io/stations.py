@@ -6,7 +6,7 @@ A station that no file names is called after its sheet, its file or its series o
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain, count, pairwise
 from pathlib import Path
@@ -14,22 +14,22 @@ from typing import Any
 
 import numpy as np
 
-from soilresponse.errors import InputError
 from soilresponse.io.channels import Channel
-from soilresponse.io.daily import MOST_DISAGREEING, WATER, Daily, Unusable, daily_series, disagreement, filled
+from soilresponse.io.choice import WeatherChoice
+from soilresponse.io.daily import MOST_DISAGREEING, Daily, daily_series, disagreement, set_aside
 from soilresponse.io.dates import day_text
-from soilresponse.io.ensemble import with_members
 from soilresponse.io.notes import Notes, some
-from soilresponse.io.vocabulary import PROBES, SOIL, UNITS_OF, find_depth, plain
-from soilresponse.records import Floats, grouped
-from soilresponse.variables import DAY_S, VOLUMETRIC
+from soilresponse.io.plausible import warn_of_unit, with_doubt
+from soilresponse.io.questions import Question, Questions
+from soilresponse.io.vocabulary import AIR_OR_SOIL, PROBES, SOIL, UNITS_OF, find_depth, plain, usual_units
+from soilresponse.records import grouped
+from soilresponse.variables import FRACTION, VOLUMETRIC
 
-NEEDED = (*PROBES, *WATER, "pet_mm")  # an open unit in these stops the run
 _YEAR = r"(?:19|20)\d\d"
 _DATE_IN_NAME = rf"[-_ ]*(?<!\d)(?:\d\d?\.\d\d?\.)?({_YEAR})(?:[-_. T]?\d\d){{0,5}}(?!\d)"
 
 
-@dataclass
+@dataclass(eq=False)
 class SensorSeries:
     """One position in the soil."""
 
@@ -37,6 +37,7 @@ class SensorSeries:
     depth_cm: float
     series: Daily
     facts: dict[str, Any]
+    columns: list[Channel] = field(default_factory=list)  # its raw readings, until the station is built
     water: Daily = field(default_factory=dict)  # the rain or irrigation of this plot alone
 
     @property
@@ -77,58 +78,58 @@ class StationSeries:
 
 def build_station(name: str, channels: list[Channel]) -> StationSeries:
     """Merge a station's downloads, pair its soil sensors and choose its weather."""
+    questions, channels = Questions(), list(map(with_doubt, channels))
     for channel in channels:
-        if channel.meaning.doubt:
-            channel.note(f"set aside, since {channel.meaning.doubt}; --column can say what it is")
+        if channel.meaning.doubt and not channel.blank:
+            questions.ask(_doubt(channel), [channel], needed=False)
     columns = grouped((c for c in channels if not c.meaning.doubt), lambda channel: channel.meaning.key)
     soil: dict[str, list[SensorSeries]] = {variable: [] for variable in SOIL}
-    used, weather, empty = list[Channel](), Daily(), list[list[Channel]]()
+    empty = []
     for (variable, label, _), pieces in columns.items():
-        if variable in SOIL and (series := _soil_series(pieces)):
-            soil[variable].append(SensorSeries(label, pieces[0].meaning.depth_cm, series, _facts(pieces)))
-            used.append(pieces[0])
+        if variable in SOIL and (series := _soil_series(pieces, questions)):
+            soil[variable].append(
+                SensorSeries(label, pieces[0].meaning.depth_cm, series, _facts(pieces), pieces)
+            )
         elif variable in PROBES:
             empty.append(pieces)
-    sensors = _paired(soil["theta"], soil["suction_kpa"])
-    for sensor in sensors:
-        sensor.series |= _from_same_place(sensor, soil["tsoil_c"])
-        sensor.series |= _from_same_place(sensor, soil["last_suction_kpa"])
+    used = [own.columns for variable in PROBES for own in soil[variable]]
+    sensors, weather = _paired(soil["theta"], soil["suction_kpa"]), Daily()
     if not sensors and len(soil["tsoil_c"]) == 1:
         weather |= soil["tsoil_c"][0].series
+        used.append(soil["tsoil_c"].pop().columns)
+    used += _attach(sensors, soil["tsoil_c"]) + _attach(sensors, soil["last_suction_kpa"])
+    choice = WeatherChoice(questions, used)
     shared = [pieces for (variable, *_), pieces in columns.items() if variable not in SOIL]
-    members = [pieces for pieces in shared if _is_member(pieces[0])]
-    shared = [pieces for pieces in shared if not _is_member(pieces[0])]
-    for variable in WATER:
-        if own := _add_own_water(sensors, [p for p in shared if p[0].meaning.variable == variable]):
-            shared = [pieces for pieces in shared if pieces[0].meaning.variable != variable]
-            used += own
-    for pieces in sorted(shared, key=_preference):
-        if _add_weather(weather, pieces):
-            used.append(pieces[0])
-    weather = _with_ensemble(weather, members) if members else weather
-    channels[0].notes.add(name, _understood(used), routine=True)
+    weather |= choice.choose(shared, {sensor.label: sensor.water for sensor in _share_water(sensors)})
+    for pieces in used:
+        for piece in pieces:
+            unit = piece.meaning.unit or pieces[0].meaning.unit
+            piece.use.used, piece.use.unit = True, unit.name if unit else ""
+    questions.put()
+    channels[0].notes.add(name, _understood([pieces[0] for pieces in used]), routine=True)
     lost = [f"{name}_{lost}" for pieces in empty if (lost := _lost_sensor(pieces, sensors))]
     return StationSeries(name, sensors, weather, _facts(channels), channels[0].by_stem, lost)
 
 
-def _is_member(channel: Channel) -> bool:
-    return bool(re.search(r"member ?\d", plain(channel.heading)))
+def _attach(sensors: list[SensorSeries], others: list[SensorSeries]) -> list[list[Channel]]:
+    """Give each sensor the series from its place, such as soil temperature. Returns the columns so used."""
+    taken = []
+    for sensor in sensors:
+        if other := _from_same_place(sensor, others):
+            sensor.series |= other.series
+            taken.append(other)
+    for other in others:
+        if other not in taken:
+            set_aside(other.columns, "no sensor of water content or suction has its depth or label")
+    return [other.columns for other in others if other in taken]
 
 
-def _with_ensemble(weather: Daily, columns: list[list[Channel]]) -> Daily:
-    """The members' rain. The column without a number, an ensemble's control run, is one of them."""
-    members = []
-    for pieces in columns:
-        if pieces[0].meaning.variable != "precip_mm":
-            pieces[0].note("not used: members of an ensemble, other than its rain")
-        elif _add_weather(own := Daily(), pieces):
-            members.append(own["precip_mm"])
-    if members and "precip_mm" in weather:
-        first = min(rain.index[0] for rain in members)
-        members.append(weather["precip_mm"].loc[first:])
-    if members:
-        columns[0][0].note("read as an ensemble of rain", f"{len(members)} members")
-    return with_members(weather, members)
+def _share_water(sensors: list[SensorSeries]) -> list[SensorSeries]:
+    """The sensors of one label share their plot's water. They let go of their raw readings here."""
+    plots: dict[str, Daily] = {}
+    for sensor in sensors:
+        sensor.water, sensor.columns = plots.setdefault(sensor.label, {}), []
+    return sensors
 
 
 def _lost_sensor(pieces: list[Channel], sensors: list[SensorSeries]) -> str:
@@ -153,98 +154,46 @@ def _facts(channels: list[Channel]) -> dict[str, Any]:
     return {key: value for channel in channels for key, value in channel.facts.items()}
 
 
-def _preference(pieces: list[Channel]) -> tuple[int, int, str]:
-    readings = sum(int(np.isfinite(piece.values).sum()) for piece in pieces)
-    return min(piece.meaning.rank for piece in pieces), -readings, pieces[0].heading.lower()
-
-
-def _series(pieces: list[Channel], *, needed: bool) -> Daily:
-    try:
-        return daily_series(pieces)
-    except Unusable:
-        if needed:
-            raise
-        pieces[0].note("set aside, since its unit is open; --column can give it")
-        return {}
-
-
-def _soil_series(pieces: list[Channel]) -> Daily:
+def _soil_series(pieces: list[Channel], questions: Questions) -> Daily:
     first, variable = pieces[0], pieces[0].meaning.variable
-    series = _series(pieces, needed=variable in NEEDED)
-    if not series and variable in NEEDED:
-        first.note("set aside: no readings")
-    most = 1 if first.facts.get("theta_unit", VOLUMETRIC) == VOLUMETRIC else 2
-    theta = np.asarray(series.get("theta", []))
-    if (theta > most).any() and np.nanpercentile(theta, 10) > most:
-        first.note(
-            "set aside: too large for water content in its unit (raw counts?); --column can give the unit"
+    with questions.about(pieces, needed=variable in PROBES):
+        series = daily_series(pieces)
+        if not series and (variable in PROBES or first.blank):
+            set_aside(pieces, "no readings")
+        most = 1 if first.facts.get("theta_unit", VOLUMETRIC) == VOLUMETRIC else 2
+        theta = np.asarray(series.get("theta", []))
+        if not ((theta > most).any() and np.nanpercentile(theta, 10) > most):
+            return series
+        if np.nanmedian(theta) <= 100 and first.meaning.unit is FRACTION:
+            cause = "it is too large for water content in m³/m³"
+            question = Question(cause, "theta:%", "Its unit is probably %; if so, give {}")
+            questions.ask(question, pieces, needed=False)
+        else:
+            set_aside(pieces, "too large for water content (raw counts?); calibrate the readings first")
+    return {}
+
+
+def _doubt(channel: Channel) -> Question:
+    """What to ask of a column that may not be what it looks like."""
+    variable, cause = channel.meaning.variable, channel.meaning.doubt
+    unit = "" if channel.meaning.unit else ":UNIT"
+    if cause == AIR_OR_SOIL and variable == "rh_pct":
+        return Question(
+            cause, "theta", "If it is the soil's water content, give {}; for the air, write rh_pct"
         )
-        return {}
-    return series
+    if cause == AIR_OR_SOIL and variable == "tair_c":
+        advice = "For the soil give {}, and for the air write tair_c" + ". UNIT is C or F" * bool(unit)
+        return Question(cause, f"tsoil_c{unit}", advice)
+    units = f", where UNIT is one of {usual_units(variable)}"
+    return Question(cause, variable + unit, f"If it is {variable}, give {{}}" + units * bool(unit))
 
 
-def _add_own_water(sensors: list[SensorSeries], gauges: list[list[Channel]]) -> list[Channel]:
-    """Give each sensor the rain or irrigation of its plot, if plots have their own; those channels."""
-    own = by_plot(gauges, [sensor.label for sensor in sensors])
-    for sensor in sensors:
-        if sensor.label in own:
-            _add_weather(sensor.water, own[sensor.label])
-    taken = {piece.heading for pieces in own.values() for piece in pieces}
-    for first, *_ in gauges:
-        if own and first.heading not in taken:
-            first.note("not used, since no sensor has its label")
-    return [pieces[0] for pieces in own.values()]
-
-
-def _add_weather(weather: Daily, pieces: list[Channel]) -> bool:
-    """Use a column unless a preferred one covers its time. PET is never joined from two columns."""
-    first, variable = pieces[0], pieces[0].meaning.variable
-    had = weather.get(variable)
-    if had is not None:
-        days = np.concatenate([p.stamps[np.isfinite(p.values)] for p in pieces]) // DAY_S
-        covered = np.isin(days, had.dropna().index)
-        if variable == "irrigation_mm" and covered.any():
-            raise InputError(
-                f"{first.where}: with several columns of irrigation, it is open which sensors each waters. "
-                "Read them as part of the sensors' station, with their labels: "
-                f'--column "{first.heading}=irrigation#north". Or ignore all but one.'
-            )
-        if variable == "pet_mm" or not days.size or covered.mean() > 0.05:
-            if variable in NEEDED and days.size:
-                first.note(f"not used, since another column gives {variable}")
-            return False
-    found = _series(pieces, needed=variable in NEEDED and had is None)
-    for key, series in found.items():
-        require_plausible(first.where, key, series.to_numpy())
-    weather.update((found | weather) if had is None else filled(weather, found))
-    return bool(found)
-
-
-def require_plausible(place: str, variable: str, daily: Floats) -> None:
-    """Refuse a column whose bulk has the wrong unit or sign. Single values are for the quality checks.
-
-    The limits, in °C and mm a day, are judgement.
-    """
-    values = daily[np.isfinite(daily)]
-    if len(values) < 10 or variable not in ("precip_mm", "pet_mm", "tair_c"):
-        return
-    middle, high = np.percentile(values, [50, 95])
-    whole_year = len(values) >= 300
-    if variable == "tair_c":
-        fault = "is too warm for °C" if middle > 45 else ""
-    elif middle < (0 if whole_year else -0.3) or (variable == "precip_mm" and np.mean(values < -1) > 0.1):
-        fault = "is negative: it must count positive, so change its sign in the file"
-    elif variable == "precip_mm":
-        fault = "is too high for a day's rain: is it a running total?" if middle > 60 else ""
-    elif middle > (9 if whole_year else 15):  # the hottest deserts reach about 3000 mm a year
-        fault = "is too high for grass reference evapotranspiration"
-    else:
-        fault = "is too low for grass reference evapotranspiration" if whole_year and 0 < high < 0.5 else ""
-    if fault:
-        raise InputError(
-            f"{place}: {variable}, typically {middle:.3g}, {fault}. "
-            f'Give its unit with --column "HEADING={variable}:UNIT", or leave it out with "HEADING=ignore".'
-        )
+def _check_suction_unit(sensor: SensorSeries, piece: Channel) -> None:
+    """Wet soil at many MPa is in another unit. The limits, in m³/m³ and kPa, are judgement."""
+    if piece.meaning.rank and piece.meaning.unit and piece.meaning.unit.factor > 1:
+        theta, kpa = sensor.series["theta"], sensor.series["suction_kpa"]
+        if (wet := kpa.reindex(theta.index[theta > 0.25]).dropna()).size >= 10 and wet.median() > 5000:
+            warn_of_unit(piece, "hPa" if kpa.max() > 100 * piece.meaning.unit.factor else "kPa")
 
 
 def _same_depth(one: SensorSeries, other: SensorSeries) -> bool:
@@ -262,17 +211,18 @@ def _paired(thetas: list[SensorSeries], suctions: list[SensorSeries]) -> list[Se
         partner = level[0] if placed else next((s for s in level if s.label == suction.label), None)
         if partner:
             partner.series |= suction.series
+            _check_suction_unit(partner, suction.columns[0])
         else:
             sensors.append(suction)
     return sorted(sensors, key=lambda sensor: (np.nan_to_num(sensor.depth_cm), sensor.label))
 
 
-def _from_same_place(sensor: SensorSeries, others: list[SensorSeries]) -> Daily:
+def _from_same_place(sensor: SensorSeries, others: list[SensorSeries]) -> SensorSeries | None:
     """From the same probe, else the same depth, else the station's only one, of unknown depth."""
     level = [other for other in others if _same_depth(other, sensor)]
     own = [other for other in level if other.label == sensor.label]
     lone = others if len(others) == 1 and np.isnan(others[0].depth_cm) else []
-    return next((t.series for t in own + (level if np.isfinite(sensor.depth_cm) else []) + lone), {})
+    return next(iter(own + (level if np.isfinite(sensor.depth_cm) else []) + lone), None)
 
 
 def _understood(used: list[Channel]) -> str:
@@ -289,32 +239,6 @@ def _with_unit(channel: Channel) -> str:
     return f"{heading} ({unit.name})" if unit and unit.name not in heading else heading
 
 
-def by_plot(columns: Sequence[list[Channel]], sensors: Sequence[str]) -> dict[str, list[Channel]]:
-    """Each sensor label's own readings among the columns of one variable; none if they serve all sensors.
-
-    A column is a plot's if it has the plot's label, or differs between the plots of a long table.
-    Rain must then be there for every sensor, since a gauge's number may match a probe's by chance.
-    """
-    plots = defaultdict(list)
-    for column in columns:
-        parted = any(a.plot != b.plot and disagreement(a, b) for a, b in pairwise(column))
-        for piece in column:
-            plots[piece.plot if parted else piece.meaning.sensor].append(piece)
-    own = {
-        sensor: plots[label]
-        for sensor in sensors
-        if (label := max((label for label in plots if _is_part(label, sensor)), key=len, default=""))
-    }
-    if own.keys() == set(sensors):
-        return own if len(plots) > 1 else {}
-    return own if own and columns[0][0].meaning.variable == "irrigation_mm" else {}
-
-
-def _is_part(label: str, sensor: str) -> bool:
-    """A bare number counts only in first place: plot 1 is not replicate 1 of plot 2."""
-    return f"{sensor}_".startswith(f"{label}_") if label.isdecimal() else f"_{label}_" in f"_{sensor}_"
-
-
 def undated(stem: str) -> str:
     """A file's name without the date that tells one download from the next."""
     return re.sub(_DATE_IN_NAME, "", stem).strip("-_. ")
@@ -326,12 +250,32 @@ def across_sheets(sheets: Mapping[str, list[Channel]]) -> list[Channel]:
     sensors = {(c.meaning.key, sheet) for sheet in plots for c in plots[sheet] if c.in_soil and not c.station}
     counts = Counter(key for key, _ in sensors)
     apart = {sheet for key, sheet in sensors if counts[key] > 1}
+    gauges = _weather_stations(
+        {sheet: found for sheet, found in plots.items() if not any(c.in_soil for c in found)}
+    )
     result = []
     for sheet, found in sheets.items():
-        owners = [sheet] if sheet in apart else [] if any(c.in_soil for c in found) else sorted(apart)
+        owners = (
+            [sheet] if sheet in apart | gauges else [] if any(c.in_soil for c in found) else sorted(apart)
+        )
         result += [replace(c, sheet=owner) for c in found for owner in owners if not c.station]
         result += [c for c in found if c.station or not owners]
     return result
+
+
+def _weather_stations(sheets: Mapping[str, list[Channel]]) -> set[str]:
+    """The sheets whose weather differs from another's at the same times."""
+    nameless = [
+        (sheet, channel) for sheet, found in sheets.items() for channel in found if not channel.station
+    ]
+    return {
+        sheet
+        for alike in grouped(nameless, lambda entry: entry[1].meaning.key).values()
+        if any(
+            a != b and disagreement(one, other) > MOST_DISAGREEING for (a, one), (b, other) in pairwise(alike)
+        )
+        for sheet, _ in alike
+    }
 
 
 def name_by_stem(by_file: Mapping[Path, list[Channel]], notes: Notes) -> None:

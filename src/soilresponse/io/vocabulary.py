@@ -1,13 +1,14 @@
-"""What a column's heading says, in English, German or French: variable, unit, depth and sensor."""
+"""What a column's heading says, in English, German, French or Spanish: variable, unit, depth and sensor."""
 
 import re
 import unicodedata
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from math import nan
+from math import isnan, log, nan
 
 from soilresponse.errors import InputError
 from soilresponse.io.roles import ROLES, role_of
+from soilresponse.physics.tms import CALIBRATIONS
 from soilresponse.variables import ENSEMBLE, PROPERTIES, SUBDAILY, TEMPERATURE_UNITS, VARIABLES, Unit
 
 PROBES = ("theta", "suction_kpa")
@@ -18,8 +19,10 @@ OURS_ONLY = (*WORKED_OUT, "dewpoint_c")  # known only by our own name as the hea
 UNITS_OF = {name: tuple(unit for unit in own.units if unit.spelling) for name, own in VARIABLES.items()}
 UNITS_OF["temperature"] = TEMPERATURE_UNITS
 TEMPERATURES = tuple(name for name, units in UNITS_OF.items() if units == TEMPERATURE_UNITS)
-WIND_AT_10_M = 0.748  # wind at 2 m over wind at 10 m: FAO-56, eq. 47
+HIGHEST_WIND_M = 20  # judgement: further up, the profile over grass no longer gives the wind at 2 m
 BARE_TEMPERATURE = 70  # the rank of a temperature that is not said to be of the air or of the soil
+BY_UNIT = 80  # the rank of a column that is known by its unit alone
+AIR_OR_SOIL = "it may be of the air or of the soil"
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,10 @@ class ColumnMeaning:
     metric: bool = False  # German and French headings never mean inches
     rank: int = 50  # of two columns of one weather variable, the lower is used
     doubt: str = ""  # why a column that looks like the variable is not used
+    height_m: float = nan  # of a weather sensor above the ground
+    bare_depth: bool = False  # the depth is a number without a unit, taken for cm
+    code: tuple[float, float] | None = None  # a number that stands for another, or for NaN
+    calibration: str = ""  # of a TMS probe's raw counts: the soil
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -41,29 +48,32 @@ class ColumnMeaning:
 
 
 _TEMP = r"temp[a-z]*"
-_SOIL, _AIR = r"(?:soil|boden|\bsol\b)", r"(?:\bair|luft)"
+_SOIL, _AIR = r"(?:soil|boden|\bsol\b|suelo)", r"(?:\baire?|luft)"
 # In order: whole words before the abbreviations that sensors' labels may hold by chance.
 # A digit counts as the end of a word, so `\bvwc\b` finds VWC1.
 NAMES = (
     (
         "tsoil_c",
-        rf"{_SOIL} ?{_TEMP}|{_TEMP} ?(?:du )?{_SOIL}|\b(?:t ?soil|t ?boden|t ?sol)\b|\bsoil ?t(?=[cf]?\b)",
+        rf"{_SOIL} ?{_TEMP}|{_TEMP} ?(?:du |del? )?{_SOIL}"
+        r"|\b(?:t ?soil|t ?boden|t ?sol)\b|\bsoil ?t(?=[cf]?\b)",
     ),
     (
         "tair_c",
-        rf"{_AIR} ?{_TEMP}|{_TEMP} ?(?:de l.)?{_AIR}|\b(?:t ?air|t ?luft|t2m|{_TEMP} ?2 ?m)\b"
+        rf"{_AIR} ?{_TEMP}|{_TEMP} ?(?:de l.|del? )?{_AIR}|\b(?:t ?air|t ?luft|t2m|{_TEMP} ?2 ?m)\b"
         r"|\bair ?t(?=[cf]?\b)",
     ),
     ("temperature", rf"\b{_TEMP}"),
     (
         "suction_kpa",
         r"(?:soil ?|boden)?(?:water ?)?(?:suction|succion|\btensio[a-z]*|(?:saug|wasser)spannung"
-        r"|(?:matri[ckx]s?|water|wasser) ?poten[tz]ial)|potentiel (?:matriciel|hydrique)|pressure head",
+        r"|(?:matri[ckx]s?|water|wasser) ?poten[tz]ial)|potentiel (?:matriciel|hydrique)|pressure head"
+        r"|potencial (?:matric[a-z]*|hidrico)",
     ),
     (
         "theta",
         r"(?:vol[a-z]* ?)?(?:(?:soil ?)?(?:water|moisture) ?content|soil ?moist[a-z]*|\bmoisture"
         r"|(?:boden)?wassergehalt|bodenfeucht[a-z]*|teneur en eau|humidite (?:du )?sol|humidite volumique)"
+        r"|soil ?humidity|hum(?:edad)? ?(?:del? )?suelo|humedad volumetrica|contenido (?:de agua|hidrico)"
         r"|vol[a-z]* soil water|\b(?:theta|vwc?|swc|vsm|sm)\b|θ",
     ),
     (
@@ -73,36 +83,61 @@ NAMES = (
     ),
     (
         "precip_mm",
-        r"precip[a-z]*|\b(?:prec|prcp|ppt|rain|rainfall)\b|niederschlag[a-z]*|\bregen|pluie|pluvio[a-z]*",
+        r"precip[a-z]*|\b(?:prec|prcp|ppt|rain|rainfall)\b|niederschlag[a-z]*|\bregen|pluie|pluvio[a-z]*"
+        r"|lluvia",
     ),
-    ("irrigation_mm", r"\birrig[a-z]*|bewa?e?sserung|beregnung|arrosage"),
+    ("irrigation_mm", r"\birrig[a-z]*|bewa?e?sserung|beregnung|arrosage|\briego"),
     ("vapour_kpa", r"vapou?r ?(?:press[a-z]*|(?=kpa))|dampfdruck|pression de vapeur"),
-    ("rh_pct", r"\brh(?=(?:min|max)?\b)|humidity|luftfeucht[a-z]*|humidite (?:relative|de l.air)"),
+    ("rh_pct", r"\brh(?=(?:min|max)?\b)|humidity|luftfeucht[a-z]*|humidite (?:relative|de l.air)|humedad"),
     (
         "solar_mj",
-        r"\bsolar|shortwave|global ?(?:rad|strahl)[a-z]*|rayonnement global|\bslr|\b(?:sw ?in|srad)\b",
+        r"\bsolar|shortwave|global ?(?:rad|strahl)[a-z]*|(?:rayonnement|radiacion) global"
+        r"|\bslr|\b(?:sw ?in|srad)\b",
     ),
     ("sunshine_h", r"sunshine(?: duration)?|sonnenschein[a-z]*|insolation"),
-    ("wind_ms", r"wind ?(?:speed|geschw[a-z]*)|vitesse (?:du )?vent|\b(?:ws|wind)\b"),
+    ("wind_ms", r"wind ?(?:speed|geschw[a-z]*)|vitesse (?:du )?vent|viento|\b(?:ws|wind|wspd)\b"),
     ("tsoil_c", r"\bts\b"),
     ("tair_c", r"\b(?:ta|t(?:mean|avg|moy))\b|\bt(?=(?:min|max)\b)"),
     ("temperature", r"\bt\b"),
 )
 # Too short to trust, unless a unit of the variable stands beside them.
-SHORT_NAMES = {"suction_kpa": r"\b(?:mp|swp|smp|psi|potential|cbar|pf)\b", "precip_mm": r"^ *(?:p|rr)\b"}
+SHORT_NAMES = {
+    "suction_kpa": r"\b(?:mp|swp|smp|psi|potential|cbar|pf)\b",
+    "precip_mm": r"^ *(?:p|rr)\b",
+    "rh_pct": r"^ *hr\b",
+}
+# Their units tell what an unknown heading holds, unless it names something else that is measured in them.
+TELLING_UNITS = {
+    "wind_ms": r"flow|stream|current|water|discharge|conduct|infiltr|sap|sound|fall|fric|star|vertical|zonal"
+    r"|merid|east|north|compon|u\*|\b(?:[wk]|u[xyz]|ks|ksat|sos)\b",
+    "solar_mj": r"long|therm|heat|flux|latent|sensible|energy|diff|direct|refl|extra|clear|\bup|\bnet|atmos"
+    r"|\b(?:[ghr]n?l?|lw[a-z]*|[sg]?hfp?|le|hs|ra|rso|rnet|nr|ir|par|uv[ab]?|dni|dhi|toa|pot"
+    r"|[a-z]*(?:up|out))\b",
+}
+GUST = r"gust|\bbo(?:e|en|een)\b|windbo|spitze|rafale|racha|rafaga|\bpeak"
+NOT_VOLUMETRIC = (
+    r"relativ|\brel\b|availab|verfugbar|sattigung|saturation|% ?(?:of )?(?:sat|fc)"
+    r"|\b(?:nfk|paw|awc|w/w|g/g)\b|kg ?/ ?kg|gew\W*%|by (?:mass|weight)"
+)
 NOT_A_READING = (
     r"\b(?:std|stdev|sd|se|var|sigma|err|error|unc|qc|qa|qual[a-z]*|flags?|raw|counts?|mv|volts?|period|pctl"
     r"|low|high|lower|upper|anom[a-z]*|index|class|type|status|source|gravim[a-z]*|deficit|cum[a-z]*|acc|accum[a-z]*"
-    r"|rate|intensit[a-z]*|duration|dauer|prob[a-z]*ty|gust|dir|direction|dew[a-z]*|logger|panel|batt[a-z]*"
+    r"|rate|intensit[a-z]*|duration|dauer|prob[a-z]*ty|time$|at m(?:in|ax)[a-z]*"
+    r"|dir|direc[ct]ion|dew[a-z]*|logger|panel|batt[a-z]*"
     r"|internal|surface temp[a-z]*|sensor temp[a-z]*|water temp[a-z]*|leaf|stem|net|out|tmn|tmx"
     r"|snow|plant|sollwert|set ?point|sim|simulated|modell?ed|predicted|expected|fc|pwp)\b"
+    r"|(?:precip[a-z]*|rain) \(?(?:hours|days)\b"
 )
-FILLER = r"\b(?:avg|mean|average|mittel|moyenne|smp|tot|total|daily|at|in|of|depth|tiefe|value|vol|soil)\b"
-METRIC_WORDS = "niederschlag|regen|regn|pluie|pluvio|verdunst|wasser|arrosage|etp|luft|boden"
+FILLER = (
+    r"\b(?:avg|mean|average|mittel|moyenne|smp|tot|total|daily|at|in|of|depth|tiefe|value|vol|soil"
+    r"|absolute)\b"
+)
+METRIC_WORDS = "niederschlag|regen|regn|pluie|pluvio|verdunst|wasser|arrosage|etp|luft|boden|lluvia|riego"
 LENGTH_CM = {"cm": 1, "mm": 0.1, "m": 100, "meter": 100, "metre": 100, "in": 2.54, "inch": 2.54, '"': 2.54}
 _NUMBER = r"\d+(?:[.,]\d+)?"
 _TOP = r"(?<![\d.])(0(?= )|(?:0|0\.\d+|[5-9]|\d\d+)(?=-|–| to ))(?:-|–| to | )"  # VWC1-20cm is no layer
-_DEPTH = rf"(?:{_TOP})?({_NUMBER}) ?({'|'.join(LENGTH_CM)})(?:e?s)?(?![a-z0-9/^])"
+_NO_POWER = r"(?!3 ?c?m\W{0,2}-3)"  # m3 m-3 is not three metres
+_DEPTH = rf"(?:{_TOP})?{_NO_POWER}({_NUMBER}) ?({'|'.join(LENGTH_CM)})(?:e?s)?(?![a-z0-9/^])"
 
 
 @lru_cache(maxsize=4096)
@@ -112,7 +147,7 @@ def plain(text: str) -> str:
     >>> plain(" Température_Sol (m³) ")
     'temperature sol (m3)'
     """
-    letters = unicodedata.normalize("NFKD", text.replace("º", "°").replace("−", "-").casefold())
+    letters = unicodedata.normalize("NFKD", text.replace("º", "°").casefold()).replace("−", "-")
     return " ".join("".join(c for c in letters if not unicodedata.combining(c)).replace("_", " ").split())
 
 
@@ -135,6 +170,11 @@ def find_unit(variable: str, text: str) -> tuple[Unit | None, str]:
     return None, text
 
 
+def usual_units(variable: str) -> str:
+    """For a message. Rates a day and a second are understood too, but would bury the usual units."""
+    return ", ".join(u.name for u in UNITS_OF[variable] if not (u.rate and u.name.endswith(("/d", "/s"))))
+
+
 def _take(pattern: str, text: str) -> str | None:
     """The text without the pattern, or None if it is not there."""
     by_letters = re.sub(r"\\b(?=[|)]|$)", "(?![a-z])", pattern).replace(r"\b", "(?<![a-z])")
@@ -151,6 +191,7 @@ def understand(heading: str, unit_cell: str = "") -> ColumnMeaning:
     ('theta', '%', 20.0, 'nord')
     """
     text, named, sensor = plain(heading[:300]).partition("¦")
+    text = re.sub(r"^([uv]|ws|wind|ff) ?(10|50|100)\b(?! ?(?:m|cm|ft))", r"\1 \2m", text)  # as in u10
     if role := role_of(text):
         return ColumnMeaning(role)
     if (ours_only := text.replace(" ", "_")) in OURS_ONLY:
@@ -168,21 +209,20 @@ def understand(heading: str, unit_cell: str = "") -> ColumnMeaning:
         variable = "tsoil_c"  # a height in the air would be 2 m
     unit, rest = find_unit(variable, rest)
     unit = find_unit(variable, stated)[0] or unit
-    if variable == "wind_ms" and unit and re.search(r"\b10 ?m\b", rest):
-        unit = replace(unit, name=f"{unit.name} at 10 m", factor=unit.factor * WIND_AT_10_M)
+    if reason := _other_quantity(variable, text, stated):
+        return ColumnMeaning("", doubt=reason)
     extreme = next((end for end in ("min", "max") if _take(rf"\b{end}(?:imum|imale?)?\b", rest)), "")
     bare = variable == "temperature"
     if extreme and not re.search(r"(?:10|15|30|60) ?min\b", rest):
         if variable not in ("tair_c", "temperature", "rh_pct"):
-            return ColumnMeaning("")
+            return ColumnMeaning("", doubt="it is an extreme, where the mean or total is needed")
         variable = f"rh{extreme}_pct" if variable == "rh_pct" else f"t{extreme}_c"
-    if _take(NOT_A_READING, text.replace("sunshine duration", "")) is not None:
-        return ColumnMeaning("")
     foreign = stated or (variable == "theta" and _take(r"\b(?:mm|g/g|kg|sat[a-z]*|nfk)\b", rest))
     ours = text == plain(variable)
     signed = re.search(r"dry-(negative|positive)", text)
     negative = signed[1] == "negative" if signed else re.search(r"poten|head|psi|\b(?:mp|swp|smp)\b", text)
-    return ColumnMeaning(
+    by_unit = variable in TELLING_UNITS and not any(_take(name, text) for _, name in NAMES[:-3])
+    meaning = ColumnMeaning(
         variable,
         unit,
         depth,
@@ -190,16 +230,58 @@ def understand(heading: str, unit_cell: str = "") -> ColumnMeaning:
         dry_sign=-1 if negative else 1,
         sign_is_sure=ours or bool(signed),
         metric=bool(re.search(METRIC_WORDS, text)),
-        rank=1 if ours else BARE_TEMPERATURE if bare else 50 if unit else 60,
+        rank=1 if ours else BARE_TEMPERATURE if bare else BY_UNIT if by_unit else 50 if unit else 60,
         doubt="its unit is not one of this variable" if foreign and not unit else "",
+        height_m=nan if variable in SOIL else _height_m(rest if variable == "wind_ms" else text),
     )
+    if variable == "rh_pct" and not ours and not re.search(rf"{_AIR}|rel|\b(?:rh|hr)", text):
+        in_soil = re.search(rf"{_SOIL}|plot|parcel|lysim|depth|\d ?cm\b", text)
+        meaning = replace(meaning, doubt=AIR_OR_SOIL) if in_soil else meaning
+    return _at_2_m(meaning)
+
+
+def _other_quantity(variable: str, text: str, stated: str) -> str:
+    """Why a heading with the variable's name holds something else; empty if it does not."""
+    if variable == "wind_ms" and _take(GUST, text) is not None:
+        return "gusts are not the mean wind"
+    if variable == "theta" and _take(NOT_VOLUMETRIC, f"{text} {stated}") is not None:
+        return "relative or gravimetric moisture is not volumetric water content"
+    if _take(NOT_A_READING, text.replace("sunshine duration", "")) is not None:
+        return "its heading names a statistic, a model or a related quantity"
+    return ""
+
+
+def _height_m(text: str) -> float:
+    found = re.search(rf"({_NUMBER}) ?(cm|m|met(?:er|re)s?|ft|feet)(?![a-z0-9/^])", text)
+    if not found:
+        return nan
+    return float(found[1].replace(",", ".")) * {"c": 0.01, "m": 1, "f": 0.3048}[found[2][0]]
+
+
+def _at_2_m(meaning: ColumnMeaning) -> ColumnMeaning:
+    """Wind from the height z in m: u2 = uz * 4.87 / ln(67.8 z - 5.42). FAO-56, eq. 47."""
+    unit, height = meaning.unit, meaning.height_m
+    if meaning.variable != "wind_ms" or isnan(height) or height == 2:
+        return meaning
+    if not 0.3 <= height <= HIGHEST_WIND_M:
+        return ColumnMeaning("", doubt=f"wind at {height:g} m does not tell the wind at 2 m")
+    if not unit:
+        return meaning
+    factor = unit.factor * round(4.87 / log(67.8 * height - 5.42), 3)
+    return replace(meaning, unit=replace(unit, name=f"{unit.name} at {height:g} m", factor=factor))
 
 
 def _variable(text: str, stated: str) -> tuple[str, str]:
     """The variable, by its name or by a unit that only it has, and the rest of the heading."""
+    volumetric = re.search(r"m\W{0,2}3\W{0,3}c?m\W{0,3}3|vol\W*%|% ?vol", f"{text} {stated}")
+    telling = _by_unit(text, stated)
     for variable, pattern in NAMES:
         if (rest := _take(pattern, text)) is None:
             continue
+        if variable in ("temperature", "rh_pct") and volumetric:
+            return "theta", text  # T1 is a treatment here
+        if variable == "temperature" and telling and not find_unit(variable, f"{rest} {stated}")[0]:
+            break
         if variable == "theta" and re.search(r"cbar|centibar|[kh]pa", f"{rest} {stated}"):
             return "suction_kpa", rest  # tension sensors are sold as soil moisture sensors
         if variable == "suction_kpa" and find_unit("theta", f"{rest} {stated}")[0]:
@@ -208,8 +290,18 @@ def _variable(text: str, stated: str) -> tuple[str, str]:
     for variable, pattern in SHORT_NAMES.items():
         if _take(pattern, text) is not None and find_unit(variable, f"{find_depth(text)[1]} {stated}")[0]:
             return variable, text if _take(r"\b(?:cbar|pf)\b", text) else _take(pattern, text) or ""
-    volumetric = re.search(r"m\^?3 ?/? ?c?m\^?-?3|vol\W*%|% ?vol", f"{text} {stated}")
-    return ("theta", text) if volumetric else ("", "")
+    return "theta" if volumetric else telling, text
+
+
+def _by_unit(text: str, stated: str) -> str:
+    """Wind or radiation, if a unit of theirs is written as a unit: in brackets, or with / or a power."""
+    written = " ".join([stated, *re.findall(r"[(\[].*?[)\]]|\S+/\S+|\S+ ?\S+-[12]\b|\S+ ?m2\b", text)])
+    for variable, others in TELLING_UNITS.items():
+        unit, rest = find_unit(variable, written)
+        alone = not re.search(r"\bms\b|mol|[(\[](?:kwh?|[km]j|kt|kn)[)\]]", written) and "-1" not in rest
+        if unit and alone and _take(others, find_unit(variable, text)[1]) is None:
+            return variable
+    return ""
 
 
 def declared(spec: str, heading: str, unit_cell: str = "") -> ColumnMeaning:
@@ -218,7 +310,15 @@ def declared(spec: str, heading: str, unit_cell: str = "") -> ColumnMeaning:
     >>> declared("suction:-hPa@20", "T8").dry_sign
     -1
     """
+    if counts := re.fullmatch(r"\s*theta\s*:\s*tms[-_ ]?([^@#]*)(.*)", spec, re.I):
+        if (soil := "-".join(plain(counts[1]).split())) not in CALIBRATIONS:
+            raise InputError(
+                f"--column: in {spec!r}, tms- must be followed by one of {', '.join(CALIBRATIONS)}."
+            )
+        return replace(declared(f"theta{counts[2]}", heading, unit_cell), calibration=soil)
     said, labelled, label = spec.partition("#")
+    code = re.search(r", *(-?\d+(?:\.\d+)?) is (0|missing) *$", said)
+    said = said[: code.start()] if code else said
     found = re.fullmatch(r"([^:@]*)(?::\s*([+-]?)([^@]*))?(?:@\s*(\d+(?:\.\d+)?)\s*(?:cm)?)?", said.strip())
     variable = variable_named(found[1]) if found else None
     if not found or variable is None:
@@ -233,16 +333,27 @@ def declared(spec: str, heading: str, unit_cell: str = "") -> ColumnMeaning:
     if variable not in UNITS_OF:
         return ColumnMeaning(variable, rank=0)
     own = understand(heading, unit_cell)
+    if own.variable == "temperature" and variable in ("tair_c", "tsoil_c"):
+        own = replace(own, variable=variable)
     if own.variable != variable:
         depth, rest = find_depth(plain(heading))
         unit, rest = find_unit(variable, f"{rest} ({plain(unit_cell)})")
         own = ColumnMeaning(
             variable, unit, depth if variable in SOIL else nan, "_".join(re.findall(r"\w+", rest))
         )
+        own = own if found[3] else _at_2_m(replace(own, height_m=_height_m(plain(heading))))
     if found[3] and not (unit := find_unit(variable, f"({plain(found[3])})")[0]):
-        units = ", ".join(unit.name for unit in UNITS_OF[variable])
+        units = usual_units(variable)
         raise InputError(f"--column: {found[3]!r} is not a unit of {variable}. Its units are {units}.")
-    own = replace(own, unit=unit if found[3] else own.unit, rank=0, doubt="")
+    if found[3] and variable == "wind_ms":
+        heights = (_height_m(find_unit(variable, plain(text))[1]) for text in (found[3], heading))
+        height = next((height for height in heights if height > 0), nan)
+        own = _at_2_m(replace(own, unit=unit, height_m=height))
+    elif found[3]:
+        own = replace(own, unit=unit)
+    if not own.variable:
+        raise InputError(f'--column: {own.doubt}. Leave it out with "{heading}=ignore".')
+    own = replace(own, rank=0, doubt="", code=code and (float(code[1]), 0 if code[2] == "0" else nan))
     own = replace(own, sensor="_".join(plain(label).split())) if labelled else own
     own = replace(own, dry_sign=int(f"{found[2]}1"), sign_is_sure=True) if found[2] else own
     return replace(own, depth_cm=float(found[4])) if found[4] else own
