@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 
 import pyarrow as pa
 
@@ -29,13 +30,14 @@ def identify(table: RawTable, top: str) -> FileFormat:
 
 
 def _by_signs(table: RawTable, top: str) -> FileFormat | None:
+    shown = (s for s in _by_top(top) if all(_shows(table, *sign) for sign in s.cells.items()))
+    return next(shown, None)
+
+
+@lru_cache(maxsize=16)  # a network's files mostly begin alike
+def _by_top(top: str) -> list[FileFormat]:
     both = f"{top}\n\n{top.replace(' ', '_')}"  # blanks may have been typed for underscores
-    for source in FORMATS:
-        if all(re.search(sign, both, re.I | re.M) for sign in source.sign.split("&")) and all(
-            _shows(table, *sign) for sign in source.cells.items()
-        ):
-            return source
-    return None
+    return [s for s in FORMATS if all(re.search(sign, both, re.I | re.M) for sign in s.sign.split("&"))]
 
 
 def _shows(table: RawTable, heading: str, sign: str) -> bool:
