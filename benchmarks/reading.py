@@ -1,17 +1,25 @@
 """CPU time to read records, beside plain pandas: python benchmarks/reading.py DATA
 
 DATA is the folder of real records, of which `uscrn/` is used. The logger files are simulated.
+With `limits` in place of DATA: the time and peak memory of the command on inputs made to exhaust it.
 """
 
+import gzip
+import multiprocessing
+import os
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
+import zipfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import netCDF4
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -85,5 +93,72 @@ def main(data: Path) -> None:
     print(table.assign(ratio=table.soilresponse_s / table.pandas_s).round(2).to_string(index=False))
 
 
+def write_excesses(folder: Path) -> None:
+    """A file for each way of asking for too much, named after it."""
+
+    def long_table(name: str, sites: int, years: range) -> Path:
+        lines = (f"s{site},{year}-01-13,0.3,2.5\n" for site in range(sites) for year in years)
+        (folder / name).write_text("site,date,theta,precip_mm\n" + "".join(lines))
+        return folder / name
+
+    def zipped(path: Path) -> None:
+        with zipfile.ZipFile(path.with_suffix(".zip"), "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.write(path, path.name)
+        path.unlink()
+
+    head, line = b"date,theta\n", b"2020-01-01,0.3\n"
+    zipped(long_table("5000 sites over 120 years.csv", 5000, range(1900, 2021, 10)))
+    long_table("a million sites.csv", 10**6, range(2020, 2021))
+    long_table("two dates centuries apart.csv", 5000, range(1810, 2191, 380))
+    (folder / "900 MB of one line.csv.gz").write_bytes(gzip.compress(head) + gzip.compress(line * 10**6) * 60)
+    (folder / "300 MB of one line.csv").write_bytes(head + line * 2 * 10**7)
+    zipped(folder / "300 MB of one line.csv")
+    (folder / "ten million columns.csv").write_bytes(b"date" + b",x" * 10**7 + b"\n" + line)
+    (folder / "short rows under 5000 headings.csv").write_bytes(
+        b"date,theta" + b",x" * 4998 + b"\n" + line * 10**6
+    )
+    book = openpyxl.Workbook()
+    for row in (["date", "theta"], ["2020-01-01", 0.3]):
+        book.active.append(row)
+    book.active["XFD1048576"] = "x"
+    book.save(folder / "a stray cell at the end of a sheet.xlsx")
+    book.save(inner := folder / "a workbook of 300 MB in a zip.xlsx")
+    with zipfile.ZipFile(inner, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/worksheets/sheet2.xml", b" " * 3 * 10**8)
+    zipped(inner)
+    pd.DataFrame({"theta": np.zeros(5 * 10**7)}).to_parquet(folder / "50 million equal rows.parquet")
+    with netCDF4.Dataset(folder / "a billion fill values.nc", "w") as dataset:
+        dataset.createDimension("time", 10**9)
+        dataset.createVariable("time", "f8", "time", zlib=True).units = "seconds since 2000-01-01"
+    write_logger(logger := folder / "10 years, 10-minute, 20 columns.csv", *STYLES["ISO dates"])
+    logger.with_suffix(".csv.gz").write_bytes(gzip.compress(logger.read_bytes(), 1))
+    logger.unlink()
+
+
+def limits() -> None:
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as out:
+        # Written by another process, since a child's peak memory starts at its parent's.
+        writer = multiprocessing.Process(target=write_excesses, args=(Path(scratch),))
+        writer.start()
+        writer.join()
+        for path in sorted(Path(scratch).iterdir()):
+            words = [
+                sys.executable,
+                "-m",
+                "soilresponse",
+                "read",
+                path.name,
+                "--out",
+                f"{out}/{path.name}.csv",
+            ]
+            run = subprocess.Popen(words, cwd=scratch, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+            said = run.stderr.read().decode().strip()
+            _, status, used = os.wait4(run.pid, 0)
+            cost = f"{used.ru_utime + used.ru_stime:.1f} s, {used.ru_maxrss / 1024:.0f} MB"  # Linux counts kB
+            print(
+                f"{path.name} ({path.stat().st_size / 1e3:,.0f} kB): {cost}\n    {said if status else 'read'}"
+            )
+
+
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    limits() if sys.argv[1] == "limits" else main(Path(sys.argv[1]))

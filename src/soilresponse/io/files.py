@@ -17,7 +17,8 @@ from soilresponse.io.ownership import RUN_FILE, Record, folder_mark, table_recor
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
-TABLES = (".csv", ".tsv", ".txt", ".dat", ".tab", ".stm", *WORKBOOKS, *PARQUET)
+NETCDF = (".nc", ".nc4", ".cdf")
+TABLES = (".csv", ".tsv", ".txt", ".dat", ".tab", ".stm", ".wth", *WORKBOOKS, *PARQUET, *NETCDF)
 ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError)
 UNPACK = "Unpack it yourself, and name what it holds."
 

@@ -14,8 +14,9 @@ MOST_GROWTH = 100
 FREE_BYTES = 32 * 10**6  # any file may grow to this size
 CELL_BYTES = 8
 FREE_UNEVEN_ROWS = 500_000
+SHORTEST_ROW_BYTES = 20  # a time stamp and a reading
 # Judgement. A series is one variable of one sensor; more than this is for the grid commands.
-MOST_SERIES = 200_000
+MOST_SERIES = 100_000
 MOST_SITE_DAYS = 50_000_000  # 400 MB a variable
 MOST_SERIES_DAYS = 400_000_000
 IN_PARTS = "Run them in parts, or as a cube with `soilresponse grid`."
@@ -57,7 +58,9 @@ def require_columns(place: object, count: int) -> None:
 
 def most_uneven_rows(text_bytes: int, width: int) -> int:
     """Of the rows with more or fewer cells than headings, each of which is parsed alone and padded."""
-    return max(min(FREE_UNEVEN_ROWS, FREE_BYTES // CELL_BYTES // width), text_bytes // max(width, 40))
+    return max(
+        min(FREE_UNEVEN_ROWS, FREE_BYTES // CELL_BYTES // width), text_bytes // max(width, SHORTEST_ROW_BYTES)
+    )
 
 
 def require_series(place: object, count: int) -> None:

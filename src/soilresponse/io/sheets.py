@@ -10,15 +10,21 @@ import zipfile
 from typing import IO
 from xml.etree.ElementTree import ParseError, iterparse
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from soilresponse.errors import InputError
 from soilresponse.io import limits
 from soilresponse.io.files import ZIP_FAULTS, File, member_bytes
 
+LONG_TEXT_BYTES = 100  # judgement: shorter ones are held in check by the limit on cells
+AS_CSV = "Save its sheets as CSV."
 STRAY = "Delete any stray cell far from the table (Ctrl+End finds it), or save the sheet as CSV."
 _FILLED_CELL = re.compile(rb""" r=["']([A-Za-z]{1,7})(\d{1,10})["'](?=[^<>]*+(?<!/)>)""")  # in xlsx
 _DIMENSIONS = re.compile(
     rb"(?s)\x00\x02\x0e\x00..\x00\x00(..[\x00\x01]\x00).\x00(.[\x00\x01])\x00\x00"
 )  # xls
+_TEXT, _TEXT_USED = rb"(?s)<si/>|<si>.*?(?:</si>|\Z)", rb't="s"[^<>]*><v>(\d+)'
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
@@ -32,7 +38,7 @@ def workbook_bytes(file: File) -> bytes:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as book:
             unpacked = sum(member.file_size for member in book.infolist())
-            limits.require_unpacked(file.path, unpacked, file.size, "Save its sheets as CSV.")
+            limits.require_unpacked(file.path, unpacked, file.size, AS_CSV)
             if "content.xml" not in book.namelist():
                 return _without_voids(file, book) or data
             limits.require_cells(file.path, _ods_cells(book.open("content.xml")), file.size, STRAY)
@@ -49,12 +55,17 @@ def _without_voids(file: File, book: zipfile.ZipFile) -> bytes | None:
     """An xlsx workbook whose mostly empty sheets have lost their empty rows and columns, if it has any."""
     sparse, cells = {}, 0
     for member in book.infolist():
-        columns, rows = _filled(book.open(member))
+        xml = member_bytes(book, member)
+        if extent := _dense_extent(xml):
+            cells += extent
+            continue
+        columns, rows = _filled(xml)
         extent = _column_number(columns[-1]) * rows[-1] if rows else 0
         if extent > max(2 * len(columns) * len(rows), limits.MOST_COLUMNS):
             sparse[member], extent = (columns, rows), len(columns) * len(rows)
         cells += extent
     limits.require_cells(file.path, cells, file.size, STRAY)
+    limits.require_unpacked(file.path, _repeated_bytes(book), file.size, AS_CSV)
     if not sparse:
         return None
     with zipfile.ZipFile(copy := io.BytesIO(), "w") as out:
@@ -64,14 +75,31 @@ def _without_voids(file: File, book: zipfile.ZipFile) -> bytes | None:
     return copy.getvalue()
 
 
-def _filled(xml: IO[bytes]) -> tuple[list[bytes], list[int]]:
+def _repeated_bytes(book: zipfile.ZipFile) -> int:
+    """What long texts take once opened: the file holds each once, and the library copies it to every cell."""
+    shared = (member for member in book.infolist() if member.filename.lower().endswith("sharedstrings.xml"))
+    texts = (text for member in shared for text in re.finditer(_TEXT, member_bytes(book, member)))
+    sizes = {b"%d" % n: len(text[0]) for n, text in enumerate(texts) if len(text[0]) > LONG_TEXT_BYTES}
+    sheets = (member_bytes(book, member) for member in book.infolist() if sizes)
+    return sum(sizes.get(use[1], 0) for xml in sheets for use in re.finditer(_TEXT_USED, xml))
+
+
+def _dense_extent(xml: bytes) -> int:
+    """The cells of an ordinary, well-filled sheet, found quickly. 0 for any other."""
+    letters = re.findall(rb" r=.([A-Za-z]{1,7})", xml)
+    height = max(map(int, re.findall(rb'<row r="(\d{1,10})"', xml)), default=0)
+    extent = height * max(map(_column_number, set(letters)), default=0)
+    further_down = rf" r=.[A-Za-z]+\d{{{len(str(height)) + 1}}}"
+    strays = pc.match_substring_regex(pa.scalar(xml), further_down).as_py()
+    return 0 if strays or extent > 2 * len(letters) else extent
+
+
+def _filled(xml: bytes) -> tuple[list[bytes], list[int]]:
     """The letters of the columns and the numbers of the rows that hold anything, in order."""
-    columns, rows, rest = set[bytes](), set[bytes](), b""
-    while chunk := xml.read(2**20):
-        whole, _, rest = (rest + chunk).rpartition(b"<")
-        if found := _FILLED_CELL.findall(whole):
-            columns.update([letters for letters, _ in found])
-            rows.update([number for _, number in found])
+    columns, rows = set[bytes](), set[bytes]()
+    for cell in _FILLED_CELL.finditer(xml):
+        columns.add(cell[1])
+        rows.add(cell[2])
     return sorted(columns, key=_column_number), sorted(map(int, rows))
 
 

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 from charset_normalizer import from_bytes
+from pyarrow.parquet import ParquetFile, read_metadata
 
 from soilresponse.errors import InputError
 from soilresponse.io import limits
@@ -31,6 +32,7 @@ SURELY_DATA = 20  # after more rows of data on end, no headings follow
 LIKE_A_DATE = (
     r"\d{1,4}[-/. ]+(?:\d{1,2}|[^\W\d]{3,9}\.?)[-/. ]+\d{2,4}"  # 2021-03-13, 13 March 21
     r"|(?:19|20)\d\d[01]\d[0-3]\d|[^\W\d]{3,9}\.? \d\d?,? \d{4}"  # 20210313, March 13, 2021
+    r"|(?:19|20)\d\d-[0-3]\d\d\b"  # 2021-072
 )
 Rows = list[list[str]]
 
@@ -45,6 +47,7 @@ class RawTable:
     sheet: str = ""
     text: bytes = b""
     cut_off: bool = False  # the last line was unfinished, and is left out
+    described: dict[str, str] = field(default_factory=dict)  # heading -> what the file says that it holds
 
     def where(self, cell: object) -> str:
         """The place, with the first line that holds this cell."""
@@ -111,7 +114,8 @@ def _cells(place: str, separator: str, line: str) -> list[str]:
 def _separator(lines: list[str], dated: bool) -> str:
     """The sign that parts the data rows. A comma comes last, since it may be the decimal sign."""
     filled = [line for line in reversed(lines) if line.strip()]
-    with_dates = (line for line in filled if dated and re.search(LIKE_A_DATE, line))
+    in_parts = r"\b(?:19|20)\d\d(?:\.0)?[,;\t] ?\d"  # a year in a cell of its own
+    with_dates = (line for line in filled if dated and re.search(f"{LIKE_A_DATE}|{in_parts}", line))
     data = [re.sub(r'"[^"]*"', "", line) for line in list(islice(with_dates, 9)) or filled[:9]]
     return next((sign for sign in "\t;|," if 2 * sum(sign in line for line in data) > len(data)), " ")
 
@@ -246,20 +250,28 @@ def workbook_tables(place: str, data: bytes, *, dated: bool = True) -> list[RawT
         raise
     except BaseException as error:  # a damaged workbook can make the library panic, which is no Exception
         raise InputError(f"{place} is not a readable workbook ({error}). Save it again as xlsx.") from error
-    texts = {
-        name: [list(map(_cell_text, row)) for row in rows if row.count("") < len(row)]
-        for name, rows in sheets.items()
-    }
-    metadata, tables = texts.pop("Metadata", []), []
-    for name, rows in texts.items():
-        if any(any(row) and not is_data(row) for row in rows[:HEAD_LINES]):
-            table, start = _frame(f"{place} [{name}]" if len(texts) > 1 else place, rows[:HEAD_LINES], dated)
-            table.columns = _columns(rows[start:], len(table.headings))
+    sheets = {name: [row for row in rows if row.count("") < len(row)] for name, rows in sheets.items()}
+    metadata, tables = [list(map(_cell_text, row)) for row in sheets.pop("Metadata", [])], []
+    for name, rows in sheets.items():
+        head = [list(map(_cell_text, row)) for row in rows[:HEAD_LINES]]
+        if any(any(row) and not is_data(row) for row in head):
+            table, start = _frame(f"{place} [{name}]" if len(sheets) > 1 else place, head, dated)
+            table.columns = [_sheet_column([row[n] for row in rows[start:]]) for n in range(len(rows[0]))]
             table.above, table.sheet = metadata + table.above, name
             tables.append(table)
     if not tables:
         raise NotRecords(place, "has no sheet with a row of headings")
     return tables
+
+
+def _sheet_column(cells: list[Any]) -> pa.Array:
+    """As text. Arrow spells numbers faster, but gives long ones, such as 202103131830, an exponent."""
+    values = [None if cell == "" else cell for cell in cells]
+    if set(map(type, values)) <= {float, type(None)}:
+        numbers = pa.array(values, pa.float64())
+        if (pc.max(pc.abs(numbers)).as_py() or 0) < 1e9:
+            return numbers.cast(pa.string())
+    return pa.array([_cell_text(cell) or None for cell in cells], pa.string())
 
 
 def _cell_text(cell: object) -> str:
@@ -268,8 +280,6 @@ def _cell_text(cell: object) -> str:
 
 def parquet_table(place: str, data: bytes, on_disk: int) -> RawTable:
     """Its size is taken from its own list of contents, before anything is unpacked."""
-    from pyarrow.parquet import read_metadata
-
     try:
         contents, advice = read_metadata(pa.BufferReader(data)), "Save it as CSV."
         limits.require_columns(place, contents.num_columns)
@@ -277,11 +287,20 @@ def parquet_table(place: str, data: bytes, on_disk: int) -> RawTable:
         parts = [group.column(number) for group in groups for number in range(group.num_columns)]
         limits.require_cells(place, sum(part.num_values for part in parts), on_disk, advice)
         limits.require_unpacked(place, sum(part.total_uncompressed_size for part in parts), on_disk, advice)
+        texts = sorted({part.path_in_schema for part in parts if part.physical_type == "BYTE_ARRAY"})
+        limits.require_unpacked(place, _text_bytes(data, texts), on_disk, advice)
         return frame_table(place, pd.read_parquet(io.BytesIO(data)))
     except InputError:
         raise
     except (ValueError, OSError, KeyError, TypeError, pa.ArrowException) as error:
         raise InputError(f"{place} is not a readable Parquet file: {error}") from error
+
+
+def _text_bytes(data: bytes, columns: list[str]) -> int:
+    """What these columns of Parquet take once each row has its own copy of its text."""
+    table = ParquetFile(pa.BufferReader(data), read_dictionary=columns).read(columns)
+    parts = (part for column in table for part in column.chunks if pa.types.is_dictionary(part.type))
+    return sum(pc.sum(pc.binary_length(part.dictionary).take(part.indices)).as_py() or 0 for part in parts)
 
 
 def frame_table(place: str, frame: pd.DataFrame, units: Sequence[str] = ()) -> RawTable:
