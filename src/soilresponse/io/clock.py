@@ -12,7 +12,7 @@ from soilresponse.io.channels import Channel
 from soilresponse.io.dates import day_text
 from soilresponse.io.layout import TableLayout
 from soilresponse.records import Floats, grouped
-from soilresponse.variables import DAY_S
+from soilresponse.variables import DAY_S, TOTALS
 
 HOUR_S = 3600
 SECOND_PASS_S = 0.25  # added to the stamps of the hour that is repeated, so that both passes count
@@ -32,12 +32,14 @@ def mark_clock_changes(layout: TableLayout, channels: list[Channel]) -> None:
         if step > HOUR_S or not (hours := _odd_hours(stamps, step)):
             continue
         stated = offset_days()
+        if stated is None and not (layout.source.guess and any(c.meaning.variable in TOTALS for c in own)):
+            continue  # weather services keep one clock all year, and a mean needs no guess
         changes, stamps = {}, stamps.copy()
         for hour, shift in hours.items():
             real = shift in _usual_shifts(hour) if stated is None else day_text(hour) in stated
             if real and (shift < 0 or _part_passes(stamps, hour)):
                 changes[int(hour // DAY_S)] = shift
-                layout.note("the clock changes, so days have 23 or 25 hours", day_text(hour))
+                layout.note("taken for a change of the clock, with a day of 23 or 25 hours", day_text(hour))
         for channel in own if changes else ():
             channel.stamps, channel.clock_changes = stamps, changes
 

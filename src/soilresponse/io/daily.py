@@ -223,9 +223,8 @@ def _days(pieces: list[Channel]) -> Daily:
     for key, calendar in result.items():
         calendar[days[whole]] = daily[key][whole]
     series = {key: pd.Series(result[key], range(start, last + 1), copy=False) for key in result}
-    series[variable] = require_plausible(piece, series[variable])
-    if variable == "tair_c":  # a dead thermometer has no extremes either
-        series = {key: own.where(series[variable].notna()) for key, own in series.items()}
+    if (kept := require_plausible(piece, series[variable])) is not series[variable]:
+        series = {key: own.where(kept.notna()) for key, own in series.items()}  # with the day's extremes
     if variable == "precip_mm" and (step < DAY_S or counts.max() > 1):
         step = min(step, ((DAY_S + gained_s) / counts).min())
         series |= within_days(stamps, values * (step / DAY_S if unit.rate else 1), step, series[variable])

@@ -47,10 +47,13 @@ def require_plausible(piece: Channel, daily: pd.Series) -> pd.Series:
         remark = f"set aside: days of a dead thermometer, which stays at {np.median(values[dead]):.0f} °C"
         piece.note(remark, f"{piece.heading}, {days}")
         daily = daily.mask(dead)
-    values = values[np.isfinite(values)]
-    if variable not in LIMITS or not unit or len(values) < FEWEST_DAYS:
+    if (
+        variable not in LIMITS
+        or not unit
+        or len(values := np.sort(values[np.isfinite(values)])) < FEWEST_DAYS
+    ):
         return daily
-    middle = np.median(values)
+    middle = _quantile(values, 0.5)
     if variable in ("precip_mm", "pet_mm") and middle < (0 if len(values) >= WHOLE_YEAR else -0.3):
         cause = f"{variable}, typically {middle:.3g}, is negative"
         advice = "If it counts downwards, give {}"
@@ -74,9 +77,14 @@ def warn_of_unit(piece: Channel, likely: str) -> None:
     piece.note(f"CHECK THE UNIT: the values look like {likely}. If they are, give {option}")
 
 
+def _quantile(ordered: Floats, share: float) -> float:
+    """Of sorted values, as all below are: far quicker than sorting for each."""
+    return float(ordered[round(share * (len(ordered) - 1))])
+
+
 def _fault(variable: str, values: Floats, *, trusted: bool = False) -> str:
     """What is wrong with these daily values. `trusted` lets pass what the driest deserts can give."""
-    middle, high = np.percentile(values, [50, 95])
+    middle, high = _quantile(values, 0.5), _quantile(values, 0.95)
     whole_year = len(values) >= WHOLE_YEAR
     if variable == "precip_mm":
         if middle > 60 or (whole_year and values.mean() > 40):
@@ -100,16 +108,16 @@ def _fits(variable: str, values: Floats) -> bool:
 def _suspicion(variable: str, unit: Unit, values: Floats) -> str:
     """A unit in which these values would be more usual."""
     whole_year, wet = len(values) >= WHOLE_YEAR, values[values > 0]
-    if variable == "solar_mj" and whole_year and unit.factor == 1 and 2 < np.percentile(values, 98) < 10:
+    if variable == "solar_mj" and whole_year and unit.factor == 1 and 2 < _quantile(values, 0.98) < 10:
         return "kWh/m²"
     if variable == "suction_kpa" and whole_year and unit.factor == 1 and 0 < values.max() < 2:
         return "MPa"
     if variable != "precip_mm" or unit.factor != 1 or len(wet) < FEWEST_DAYS:
         return ""
-    if wet.max() < 0.2 and np.median(wet) < 0.02:
+    if wet.max() < 0.2 and _quantile(wet, 0.5) < 0.02:
         return "m"
-    hundredths = np.allclose(wet, wet.round(2)) and wet.min() < 0.05
-    if whole_year and len(wet) >= 40 and hundredths and np.percentile(wet, 95) < 2:
+    light = whole_year and len(wet) >= 40 and wet[0] < 0.05 and _quantile(wet, 0.95) < 2
+    if light and np.allclose(wet, wet.round(2)):
         return "inches"
     return "0.1 mm" if whole_year and values.mean() > 12 and np.array_equal(wet, wet.round()) else ""
 
@@ -117,7 +125,7 @@ def _suspicion(variable: str, unit: Unit, values: Floats) -> str:
 def _in_other_units(piece: Channel, unit: Unit, values: Floats) -> Iterator[tuple[Unit, Floats]]:
     """The daily values that each likely unit would give."""
     variable = piece.meaning.variable
-    written = np.log10(np.abs(values) * 10) if unit.name == "pF" else (values - unit.offset) / unit.factor
+    written = np.log10(values * 10) if unit.name == "pF" else (values - unit.offset) / unit.factor
     by_name = {other.name: other for other in UNITS_OF[variable]}
     for other in (by_name[name] for name in LIMITS[variable][1] if name in by_name):
         readings = (DAY_S / piece.step) ** (unit.rate - other.rate) if variable in TOTALS else 1

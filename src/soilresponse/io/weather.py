@@ -128,12 +128,12 @@ def make_site(
     (start, end), (first, last) = _span(every), _span(soil or every)
     start = max(start, first - SPIN_UP_DAYS)
     days, dates = pd.RangeIndex(start, end), np.arange(start, end).astype("datetime64[D]")
-    daily = {key: series.reindex(days).to_numpy() for key, series in (weather | sensor.series).items()}
+    daily = {key: _on(days, series) for key, series in (weather | sensor.series).items()}
     own = slice(first - start, last - start)
     if joined and soil and not any(np.isfinite(daily[key][own]).any() for key in elsewhere):
         notes.add(name, f"the weather of {joined.name} has no day in common with the soil record")
     if "precip_mm" in daily:
-        daily |= site_rain(daily, {key: series.reindex(days).to_numpy() for key, series in gauge.items()})
+        daily |= site_rain(daily, {key: _on(days, series) for key, series in gauge.items()})
     for remark in complete_weather(daily, dates, own, {**facts, **(joined.facts if joined else {})}):
         notes.add(name, remark)
     if soil and "precip_mm" not in daily:
@@ -142,6 +142,11 @@ def make_site(
     groups = {key: value for key, value in facts.items() if key not in FACTS + WEATHER_KEYS}
     known = {key: value for key, value in facts.items() if key in FACTS}
     return Site(name, dates, **{key: daily.get(key, absent) for key in UNITS}, **known, groups=groups)
+
+
+def _on(days: pd.RangeIndex, series: pd.Series) -> Floats:
+    """The values of these days. Most series have just those, and need no search."""
+    return (series if series.index.equals(days) else series.reindex(days)).to_numpy()
 
 
 def _without_past_rain(forecast: Daily, observed: Daily, last_reading: int) -> Daily:
