@@ -222,7 +222,7 @@ def _days(pieces: list[Channel]) -> Daily:
     result = {key: np.full(last - start + 1, np.nan) for key in daily}
     for key, calendar in result.items():
         calendar[days[whole]] = daily[key][whole]
-    series = {key: pd.Series(result[key], range(start, last + 1), copy=False) for key in result}
+    series = {key: pd.Series(result[key], pd.RangeIndex(start, last + 1), copy=False) for key in result}
     if (kept := require_plausible(piece, series[variable])) is not series[variable]:
         series = {key: own.where(kept.notna()) for key, own in series.items()}  # with the day's extremes
     if variable == "precip_mm" and (step < DAY_S or counts.max() > 1):

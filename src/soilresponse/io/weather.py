@@ -128,7 +128,7 @@ def make_site(
     (start, end), (first, last) = _span(every), _span(soil or every)
     start = max(start, first - SPIN_UP_DAYS)
     days, dates = pd.RangeIndex(start, end), np.arange(start, end).astype("datetime64[D]")
-    daily = {key: _on(days, series) for key, series in (weather | sensor.series).items()}
+    daily: dict[str, Any] = {key: _on(days, series) for key, series in (weather | sensor.series).items()}
     own = slice(first - start, last - start)
     if joined and soil and not any(np.isfinite(daily[key][own]).any() for key in elsewhere):
         notes.add(name, f"the weather of {joined.name} has no day in common with the soil record")
@@ -145,8 +145,11 @@ def make_site(
 
 
 def _on(days: pd.RangeIndex, series: pd.Series) -> Floats:
-    """The values of these days. Most series have just those, and need no search."""
-    return (series if series.index.equals(days) else series.reindex(days)).to_numpy()
+    """The values of these days; several times quicker than `reindex`."""
+    values, rows = np.full(len(days), np.nan), series.index.to_numpy(int) - days.start
+    within = (rows >= 0) & (rows < len(days))
+    values[rows[within]] = series.to_numpy()[within]
+    return values
 
 
 def _without_past_rain(forecast: Daily, observed: Daily, last_reading: int) -> Daily:
