@@ -116,7 +116,7 @@ def test_a_desert_confirms_its_unit():
     assert only_site(data, columns={"precip_mm": confirming}).precip_mm == pytest.approx(RAIN / 100)
 
 
-@pytest.mark.parametrize("variable", UNITS_OF.keys() - {"temperature"})
+@pytest.mark.parametrize("variable", sorted(UNITS_OF.keys() - {"temperature"}))
 def test_every_unit_that_is_offered_can_be_typed(variable):
     for name in usual_units(variable).split(", "):
         assert declared(f"{variable}:{name}", "x").unit.name == name
