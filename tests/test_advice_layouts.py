@@ -70,8 +70,18 @@ def test_naming_a_site_beside_a_column_that_is_known(tmp_path):
 
 def test_naming_a_variable(tmp_path):
     path = write(tmp_path / "a.csv", "date,X", *rows("{t:%F},20"))
-    refused(path, '"HEADING=theta:%"')
+    refused(path, '(numbers in X). Name one with --column "HEADING=VARIABLE:UNIT", such as theta:%')
     assert only_site(path, columns={"X": "theta:%"}).theta[0] == 0.2
+
+
+@pytest.mark.parametrize(
+    ("unit", "variable", "value"), [("mm", "precip_mm", 20), ("%", "theta", 0.2), ("°C", "tair_c", 20)]
+)
+def test_a_stated_unit_suggests_the_variable_also_in_a_folder(tmp_path, unit, variable, value):
+    write(tmp_path / "a.csv", "date,who,V,X", f",,V,{unit}", *rows("{t:%F},me,12,20"))
+    refused(tmp_path, f"(numbers in V [V], X [{unit}])")
+    refused(tmp_path, f'--column "X={variable}:{unit}"')
+    assert on(only_site(tmp_path, columns={"X": f"{variable}:{unit}"}), variable, DAY) == value
 
 
 def test_a_table_of_sites_is_given_as_such(tmp_path):

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from reading import on, only_site, rows, said, sites_of, write
 
+from soilresponse.errors import InputError
+
 DAY = "2021-03-13"
 HOURS = {"start": "2021-03-13 01:00", "count": 24, "step": "h"}
 POWER = [
@@ -17,6 +19,7 @@ POWER = [
     "Parameter(s):",
 ]
 GHCN = "USC00000001"
+DAYMET = rows("{t:%F},40000,450,20,10,1000")
 PROVIDERS = {
     "DWD soil, old": (
         ["Stationsindex;Datum;VPGH;BF10;VPGPM;eor", *rows("  44;{t:%Y%m%d};9;104;0.8;eor")],
@@ -78,6 +81,32 @@ PROVIDERS = {
     "CDO, metric": (
         ["STATION,NAME,DATE,PRCP,TAVG", *rows(GHCN + ',"A, IL US",{t:%F},0.5,25.0')],
         {"precip_mm": 0.5, "tair_c": 25},
+    ),
+    "CDO, metric and saved again": (
+        ["STATION,DATE,PRCP,TAVG", *rows(GHCN + ",{t:%F},12,25.5")],
+        {"precip_mm": 12, "tair_c": 25.5},
+    ),
+    "CDO, tenths": (
+        ["STATION,STATION_NAME,DATE,PRCP,TAVG", *rows(f"GHCND:{GHCN}" + ",A IL US,{t:%Y%m%d},25,-99")],
+        {"precip_mm": 2.5, "tair_c": -9.9},
+    ),
+    "GeoSphere, station first": (
+        ["station,time,nied,t", *rows("105,{t:%F}T00:00+00:00,-1,25")],
+        {"precip_mm": 0, "tair_c": 25},
+    ),
+    "Daymet, a few days below notes with numbers": (
+        [
+            "Projected: 1234567.89 123456.78",
+            "Source: A; B; 1.2/3456",
+            "Made: 2022-01-01",
+            "year,yday,prcp (mm/day)",
+            *rows("{t.year},{t.day_of_year},2.5", count=2),
+        ],
+        {"precip_mm": 2.5},
+    ),
+    "POWER, beside a date and a probe": (
+        ["date,T2M,TS,PRECTOTCORR,theta", *rows("{t:%F},25.5,30,0.4,0.3")],
+        {"precip_mm": 0.4, "tair_c": 25.5, "theta": 0.3, "tsoil_c": np.nan},
     ),
     "POWER, day of year": (
         [
@@ -152,6 +181,46 @@ def test_providers(tmp_path, provider):
     assert found == pytest.approx(expected, nan_ok=True)
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["STATION,DATE,PRCP", *rows(GHCN + ",{t:%F},25.0")],
+        ["date,PRECTOTCORR", *rows("{t},0.5", **HOURS)],
+    ],
+    ids=["tenths or millimetres", "an hour or a day"],
+)
+def test_rain_in_an_open_unit_is_not_taken(tmp_path, lines):
+    with pytest.raises(InputError, match="--column"):
+        sites_of(write(tmp_path / "a.csv", *lines))
+
+
+def test_grass_is_taken_and_neither_alfalfa_nor_a_component_of_wind(tmp_path):
+    head = "date,Reference ET alfalfa (mm),ETgrass (mm),u component of wind (m/s)"
+    path = write(tmp_path / "a.csv", head, *rows("{t:%F},7,5,2"))
+    assert on(only_site(path), "pet_mm", DAY) == 5
+    assert "one component of the wind" in said(path)
+
+
+def test_statistics_may_stand_above_the_units(tmp_path):
+    head = ["Timestamp,AirTemperature,AirTemperature,Rain,ETo,ETo", ",max,min,total,grass,alfalfa"]
+    site = only_site(write(tmp_path / "a.csv", *head, ",°F,°F,in,mm,mm", *rows("{t:%F},68,50,1,5,7")))
+    assert [on(site, key, DAY) for key in ("tair_c", "precip_mm", "pet_mm")] == pytest.approx([15, 25.4, 5])
+
+
+def test_a_few_days_of_pet_can_rule_out_inches(tmp_path):
+    assert on(only_site(write(tmp_path / "a.csv", "date,ETo", *rows("{t:%F},3.5"))), "pet_mm", DAY) == 3.5
+
+
+def test_a_table_of_ones_own_keeps_its_labels_beside_a_providers_columns(tmp_path):
+    path = write(tmp_path / "a.csv", "date,treatment,theta,PRECTOTCORR", *rows("{t:%F},mulch,0.3,0.4"))
+    assert only_site(path).groups == {"treatment": "mulch"}
+
+
+def test_a_label_stays_in_the_name_of_its_site(tmp_path):
+    path = write(tmp_path / "a.csv", "date,Moisture Absolute 1 (%),Moisture 2 (%)", *rows("{t:%F},20,30"))
+    assert set(sites_of(path)) == {"a_absolute_1", "a_2"}
+
+
 def pet_of(path, *lines):
     return on(only_site(write(path, *lines), lat=40), "pet_mm", DAY)
 
@@ -164,6 +233,14 @@ def pet_of(path, *lines):
             "year,yday,dayl (s),prcp (mm/day),srad (W/m^2),tmax (deg c),tmin (deg c),vp (Pa)",
             *rows("{t.year}.0,{t.day_of_year}.0,40000,0,450,20,10,1000"),
         ],
+        ["time,dayl (s),srad (W/m2),tmax (degrees C),tmin (degrees C),vp (Pa)", *DAYMET],
+        ["date,dayl,srad,tmax,tmin,vp", *DAYMET],
+        [
+            "date,dayl (s),srad (MJ/m2),tmax (deg c),tmin (deg c),vp (Pa)",
+            *rows("{t:%F},40000,18,20,10,1000"),
+        ],
+        ["STATIONS_ID;MESS_DATUM;FG_STRAHL;TXK;TNK;VPM", *rows("44;{t:%Y%m%d};1800;20;10;10")],
+        ["date,TX [degree_Celsius],TN [degree_Celsius],solar_mj,vapour_kpa", *rows("{t:%F},20,10,18,1")],
         ["date,tmmx,tmmn,srad,vapour_kpa", *rows("{t:%F},293.15,283.15,208.333,1")],
         [
             "ALLSKY_SFC_SW_DWN     All Sky Surface Shortwave Downward Irradiance (kW-hr/m^2/day)",
@@ -171,7 +248,7 @@ def pet_of(path, *lines):
             *rows("{t.year},{t.month},{t.day},20,10,5,6.97"),
         ],
     ],
-    ids=["Daymet's is a mean of daylight", "gridMET", "POWER states its unit"],
+    ids=["Daymet", "Daymet, respelt", "Daymet, bare", "Daymet, converted", "DWD", "TX", "gridMET", "POWER"],
 )
 def test_radiation_gives_the_pet_of_a_plain_table(tmp_path, lines):
     plain = pet_of(tmp_path / "a.csv", "date,tmax_c,tmin_c,solar_mj,vapour_kpa", *rows("{t:%F},20,10,18,1"))

@@ -17,7 +17,7 @@ from soilresponse.io.properties import SOIL_NUMBERS, label_name, property_value
 from soilresponse.io.readings import headed, readings_of
 from soilresponse.io.roles import FACTS
 from soilresponse.io.stamps import ends_interval, keep_dated_rows
-from soilresponse.io.vocabulary import PROBES, SOIL, UNITS_OF, ColumnMeaning, plain
+from soilresponse.io.vocabulary import PROBES, SOIL, UNITS_OF, ColumnMeaning, find_unit, plain
 from soilresponse.records import Floats, Ints
 from soilresponse.variables import DAY_S
 
@@ -64,9 +64,7 @@ def channels(layout: TableLayout, stem: str = "", nameless: str = "") -> list[Ch
     if not columns:
         if not layout.date and layout.roles.keys() & {"site", "station"}:
             raise OtherContent(place, "is a table of sites", "Give it with --sites.")
-        headings = some(column.heading for column in layout.columns if column.heading)
-        advice = 'Name one with --column "HEADING=theta:%".'
-        raise NotRecords(place, "has no known variable in its headings", advice, headings)
+        raise _no_variable(layout)
     stamps = keep_dated_rows(layout, columns)
     daily = usual_step(stamps) == DAY_S
     readings = {column: readings_of(layout, column, daily) for column in columns}
@@ -111,6 +109,23 @@ def channels(layout: TableLayout, stem: str = "", nameless: str = "") -> list[Ch
             found.append(channel(heading, meaning, ends=ends, values=values[rows], facts=own, blank=empty))
     _describe(layout, labels)
     return found
+
+
+def _no_variable(layout: TableLayout) -> NotRecords:
+    """With the columns of numbers, and an option for the first whose unit fits a variable."""
+    free = [c for c in layout.columns if c.heading and not c.meaning.variable and c is not layout.date]
+    numeric = [c for c in free if any(re.fullmatch(r"[-+\d.,e ]+", cell) for cell in c.first(50))]
+    listed = {c.heading: f"{c.heading} [{c.unit}]" if c.unit else c.heading for c in numeric}
+    fitting = (
+        f'If {heading!r} holds {variable}, give --column "{heading}={variable}:{unit.name}".'
+        for variable in ("precip_mm", "theta", "suction_kpa", "tair_c", "solar_mj", "wind_ms")
+        for heading, text in listed.items()
+        if (unit := find_unit(variable, " ".join(re.findall(r"[(\[].*?[)\]]", plain(text))))[0])
+    )
+    general = 'Name one with --column "HEADING=VARIABLE:UNIT", such as theta:%, suction:kPa or precip:mm.'
+    detail = f"numbers in {some(listed.values(), 12)}" if listed else some(c.heading for c in free)
+    cause = "has no known variable in its headings"
+    return NotRecords(layout.table.place, cause, next(fitting, general), detail)
 
 
 def _plot(layout: TableLayout, keys: dict[str, str]) -> str:
@@ -158,7 +173,7 @@ def _describes_sites(layout: TableLayout, column: Column, parts: list[Part]) -> 
     """Whether a column holds a known property, or a label that stays the same within each site."""
     if column.meaning.variable:
         return column.meaning.variable in (*FACTS, "sensor", "replicate")
-    unknown = layout.source is ANY_TABLE and column.heading and column.meaning.rank  # rank 0: told to ignore
+    unknown = layout.source.labels and column.heading and column.meaning.rank  # rank 0: told to ignore
     if not unknown or (len(parts) == 1 and len({text.strip().casefold() for text in column.first(50)}) > 1):
         return False
     texts, codes = column.coded

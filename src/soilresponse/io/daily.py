@@ -151,6 +151,8 @@ def only_unit(variable: str, values: Floats, *, days: int = 0, metric: bool = Fa
         could_be_tenths = np.array_equal(values, values.round())
         # No place gets 20 inches in a day as a matter of course, or 0.6 a day for two months on end.
         could_be_inches = not metric and values.max() < 20 and (days < 60 or values.sum() / days < 0.6)
+        if variable == "pet_mm" and values.sum() > 1.5 * days:  # no air takes up 1.5 cm day after day
+            could_be_inches = False
         return MM if not values.any() or not (could_be_tenths or could_be_inches) else None
     return None
 

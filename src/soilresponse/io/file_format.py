@@ -16,6 +16,7 @@ class FileFormat:
     sign: str  # in the lines above the data, with commas between cells; `&` parts several that must all be
     columns: Mapping[str, str] = field(default_factory=dict)  # whole heading -> ours; the preferred first
     guess: bool = False  # whether the other headings are read too
+    labels: bool = False  # whether unknown columns may be the user's group labels
     cells: Mapping[str, str] = field(default_factory=dict)  # further signs: heading -> in its first cells
     headless: tuple[str, str] = ("", "")  # a file that begins so -> its headings, with commas between them
     stacked: bool = False  # two more rows of headings stand above
@@ -46,4 +47,4 @@ class FileFormat:
     flag_files: tuple[str, ...] = ()  # what the names of files with the flags add to that of the readings
 
 
-ANY_TABLE = FileFormat("table", "", guess=True)
+ANY_TABLE = FileFormat("table", "", guess=True, labels=True)

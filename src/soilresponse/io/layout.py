@@ -31,6 +31,7 @@ from soilresponse.io.vocabulary import (
 from soilresponse.records import Ints
 
 LENGTH = r"(?:\b|(?<=depth))(?:cm|mm|m|in|inch(?:es)?|met(?:er|re)s?)\b"
+NO_MEANS = ("std", "min", "max", "tmn", "tmx", "alfalfa")  # below a heading, these change its meaning
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class TableLayout:
         self.top = "\n".join(",".join(row) for row in (*table.above, table.headings))
         self.source = identify(table, self.top)
         headings = list(map(unquoted, _full_headings(table, self.source.stacked)))
-        heads = list(beside(headings, *[*table.below, [], []][:2]))
+        heads = list(beside(headings, *_units_and_statistics(table)))
         meanings = settled([self.meaning(*head) for head in heads])
         self.columns = [
             Column(table, heading, unit, statistic, meaning, table.columns.pop(0))
@@ -113,7 +114,7 @@ class TableLayout:
             if matches(plain(pattern), plain(heading)):
                 self.reading.matched.add(pattern)
                 return declared(spec, ours or heading, unit_cell)
-        if statistic.lower() in ("std", "min", "max", "tmn", "tmx") and statistic.lower() not in ours.lower():
+        if statistic.lower() in NO_MEANS and statistic.lower() not in ours.lower():
             ours += f" {statistic}"
         meaning = understand(ours, unit_cell)
         return replace(meaning, rank=rank) if rank else meaning
@@ -133,6 +134,15 @@ def _full_headings(table: RawTable, stacked: bool) -> list[str]:
             joined.append(heading if keep else f"{group} {heading}".strip())
         headings = joined
     return headings
+
+
+def _units_and_statistics(table: RawTable) -> list[list[str]]:
+    """The two rows below the headings, which may come in either order."""
+
+    def statistics(row: list[str]) -> int:
+        return sum(cell.lower() in ("avg", "mean", "smp", "sum", "tot", "total", "max") for cell in row)
+
+    return sorted([*table.below, [], []][:2], key=statistics)
 
 
 def _is_label(column: Column) -> bool:

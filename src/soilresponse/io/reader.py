@@ -58,6 +58,7 @@ class Reader:
     settings_files: list[Path] = field(default_factory=list)  # network files and the table of sites
     soilless: dict[Path, None] = field(default_factory=dict)  # those with weather alone
     _paths: dict[str, set[Path]] = field(default_factory=lambda: defaultdict(set))  # of each station
+    _advice: list[str] = field(default_factory=list)  # on files set aside, in case no other has records
     _weather: dict[Sources, WeatherSource] = field(default_factory=dict)
     _open_meteo: "OpenMeteo | None" = None
 
@@ -78,7 +79,8 @@ class Reader:
             found = self._channels(network.inputs, files, optional=True)
         if not found:
             inputs = some(str(path) for path, _ in network.inputs)
-            raise InputError("\n".join([f"No records in {inputs}.", *self.notes.lines()[:5]]))
+            lines = [f"No records in {inputs}.", *self.notes.lines()[:5], *self._advice[:3]]
+            raise InputError("\n".join(lines))
         named = list(found)
         sites, known, stations = [], set[str](), self._stations(found, optional=True)
         count = sum(len(station.sensors) or 1 for station in stations.values())
@@ -269,6 +271,8 @@ class Reader:
     def _set_aside(self, error: NotRecords) -> None:
         self.notes.add(short(error.place), f"set aside, since it {error.cause}")
         self.notes.columns.append(ColumnUse(error.place, "*", reason=f"it {error.cause}"))
+        if error.advice:
+            self._advice.append(str(error))
 
     def _file_channels(self, file: File, reading: TableOptions) -> list[Channel]:
         tables = tables_of(file)

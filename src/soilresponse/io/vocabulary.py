@@ -78,7 +78,8 @@ NAMES = (
     ),
     (
         "pet_mm",
-        r"\b(?:pet|etp|eto|et0|etos|et ?ref|ref ?et|et ?pot)\b|evapo[a-z]* (?:de )?(?:poten|referen)[a-z]*"
+        r"\b(?:pet|etp|eto|et0|etos|et ?ref|ref ?et|et ?pot|et ?grass)\b"
+        r"|evapo[a-z]* (?:de )?(?:poten|referen)[a-z]*"
         r"|(?:poten|referen|pot\.)[a-z]* ?(?:evapo|verdunst|et\b)[a-z]*",
     ),
     (
@@ -105,6 +106,8 @@ SHORT_NAMES = {
     "suction_kpa": r"\b(?:mp|swp|smp|psi|potential|cbar|pf)\b",
     "precip_mm": r"^ *(?:p|rr)\b",
     "rh_pct": r"^ *hr\b",
+    "tmin_c": r"^ *tn(?= *(?:[(\[°]|$))",
+    "tmax_c": r"^ *tx(?= *(?:[(\[°]|$))",
 }
 # Their units tell what an unknown heading holds, unless it names something else that is measured in them.
 TELLING_UNITS = {
@@ -128,10 +131,7 @@ NOT_A_READING = (
     r"|snow|plant|sollwert|set ?point|sim|simulated|modell?ed|predicted|expected|fc|pwp)\b"
     r"|(?:precip[a-z]*|rain) \(?(?:hours|days)\b"
 )
-FILLER = (
-    r"\b(?:avg|mean|average|mittel|moyenne|smp|tot|total|daily|at|in|of|depth|tiefe|value|vol|soil"
-    r"|absolute)\b"
-)
+FILLER = r"\b(?:avg|mean|average|mittel|moyenne|smp|tot|total|daily|at|in|of|depth|tiefe|value|vol|soil)\b"
 METRIC_WORDS = "niederschlag|regen|regn|pluie|pluvio|verdunst|wasser|arrosage|etp|luft|boden|lluvia|riego"
 LENGTH_CM = {"cm": 1, "mm": 0.1, "m": 100, "meter": 100, "metre": 100, "in": 2.54, "inch": 2.54, '"': 2.54}
 _NUMBER = r"\d+(?:[.,]\d+)?"
@@ -244,6 +244,10 @@ def _other_quantity(variable: str, text: str, stated: str) -> str:
     """Why a heading with the variable's name holds something else; empty if it does not."""
     if variable == "wind_ms" and _take(GUST, text) is not None:
         return "gusts are not the mean wind"
+    if variable == "wind_ms" and _take(r"compon|zonal|meridional|(?:east|north)ward", text) is not None:
+        return "one component of the wind is not its speed"
+    if variable == "pet_mm" and _take(r"alfalfa|\b(?:etrs?|tall)\b", text) is not None:
+        return "the reference is alfalfa, not grass"
     if variable == "theta" and _take(NOT_VOLUMETRIC, f"{text} {stated}") is not None:
         return "relative or gravimetric moisture is not volumetric water content"
     if _take(NOT_A_READING, text.replace("sunshine duration", "")) is not None:

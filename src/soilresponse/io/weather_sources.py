@@ -83,6 +83,25 @@ _POWER = FileFormat(
     position=r"latitude[ ,]+(?P<lat>-?[\d.]+)[ ,]+longitude[ ,]+(?P<lon>-?[\d.]+)"
     r"(?:.*\n.*region[ ,=]+(?P<elevation_m>-?[\d.]+))?",
 )
+_DAYLIGHT_WATTS = r"srad(?:\W+w.m.?2\W*)?"
+_DAYMET = FileFormat(
+    "Daymet",
+    r"\b(?:yday|dayl)\b&\b(?:prcp|tmax|tmin|dayl|srad)[ .]*\(?(?:mm.day|deg(?:rees)?.c|s|w.m.?2)\b",
+    _PLAIN
+    | {
+        "yday": "doy",
+        "(site)": r"\1",
+        "altitude": "elevation_m",
+        r"prcp\W+mm.day\W*": "precip_mm",
+        r"t(min|max)\W+deg(?:rees)?.c\W*": r"t\1_c",
+        r"vp\W+pa\W*": "vapour pressure pa",
+        _DAYLIGHT_WATTS: "solar_mj",
+        r"(?:dayl|swe)\b.*": "",
+    },
+    guess=True,
+    labels=True,
+    formulas={_DAYLIGHT_WATTS: (lambda watts, seconds: watts * seconds / 1e6, r"dayl\b.*")},
+)
 _PYFAO56 = FileFormat(
     "pyfao56 weather",
     r"year-doy,srad,tmax",
@@ -114,7 +133,8 @@ WEATHER_FORMATS = (
             "txk": "tmax_c",
             "vpm": "vapour pressure hpa",
             "upm|rf_tu|rf_10": "rh_pct",
-            "sdk": "sunshine_h",
+            "fg_strahl": "solar j/cm2",
+            "sdk|sd_strahl": "sunshine_h",
             "fm": "wind m/s at 10 m",
         },
         ends="r1|rws_10",
@@ -217,7 +237,7 @@ WEATHER_FORMATS = (
     ),
     FileFormat(
         "GeoSphere Austria",
-        r"\b(?:tl_mittel|tlmax|tlmin|cglo_j|so_h)\b|^time,station,(?:.*,)?(?:rr|nied)\b",
+        r"\b(?:tl_mittel|tlmax|tlmin|cglo_j|so_h)\b|^(?:time,station|station,time(?=.*\bnied\b)),(?:.*,)?(?:rr|nied)\b",
         {
             "rr|nied": "precip_mm",
             "tl_mittel|tl|t": "tair_c",
@@ -283,7 +303,7 @@ WEATHER_FORMATS = (
     FileFormat(  # in a layout of the user's own, the units may be too
         "Oklahoma Mesonet, rearranged",
         r"\batot\b&\bh(?:avg|min|max)\b|\bstid\b",
-        _OKLAHOMA,
+        _OKLAHOMA | {"w?2avg": "wind"},
         guess=True,
         missing=tuple(range(-999, -989)),
     ),
@@ -307,7 +327,18 @@ WEATHER_FORMATS = (
         _GHCN_WIDE,
         name="GHCN-Daily in mm and °C",
         columns=_ghcn("mm", "°c", "m/s"),
-        cells={**_GHCN_WIDE.cells, "prcp": r"\A(?:\d+\.\d\n)+\Z"},
+        cells={
+            **_GHCN_WIDE.cells,
+            "prcp": r"\A(?:(?:-9999|\d+)(?:\.\d)?\n)+\Z",
+            "prcp|tmax|tmin|tavg": r"\.[1-9]",  # 41.0 alone may be tenths that a program has saved again
+        },
+    ),
+    replace(
+        _GHCN_WIDE,
+        name="GHCN-Daily in tenths",
+        columns=_GHCN_TENTHS,
+        cells={**_GHCN_WIDE.cells, "prcp": r"^[1-9]\d", "prcp|tmax|tmin|tavg": _WHOLE_NUMBERS},
+        tenths=True,
     ),
     _GHCN_WIDE,
     replace(
@@ -318,23 +349,21 @@ WEATHER_FORMATS = (
         'give --column "PRECTOT*=precip:UNIT"',
     ),
     _POWER,
-    FileFormat(
-        "Daymet",
-        r"\byday\b&\b(?:prcp|tmax|tmin|dayl|srad)[ .]+\(?(?:mm.day|deg.c|s|w.m.2)\b",
-        _PLAIN
-        | {
-            "yday": "doy",
-            "(site)": r"\1",
-            "altitude": "elevation_m",
-            r"prcp\W+mm.day\W*": "precip_mm",
-            r"t(min|max)\W+deg.c\W*": r"t\1_c",
-            r"vp\W+pa\W*": "vapour pressure pa",
-            r"srad\W+w.m.2\W*": "solar_mj",
-            r"(?:dayl|swe)\W.*": "",
-        },
+    replace(  # in a table of the user's own, with one row a day
+        _POWER,
+        sign=r"\A(?!.*\b(?:hr|hour)\b).*\b(?:prectot(?:corr)?|allsky_sfc_sw_dwn|t2mdew)\b",
+        columns={**_POWER.columns, r"ts|t2m(?:_range|wet)|ws\d+m_\w+": ""},  # TS is of the surface
         guess=True,
-        formulas={r"srad\W.*": (lambda watts, seconds: watts * seconds / 1e6, r"dayl\W.*")},  # of daylight
+        labels=True,
+        cells={"date(?:time)?|time|": r"\A(?:(?:\d{8}|\d+[-/.]\d+[-/.]\d+)(?: 00:00:00)?\n)+\Z"},
     ),
+    replace(
+        _DAYMET,
+        sign=r"\bdayl\b",
+        columns={**_DAYMET.columns, "prcp": "precip_mm", "t(min|max)": r"t\1_c", "vp": "vapour pressure pa"},
+        cells={"srad": r"^\d{3}", "vp": r"^\d{3}"},  # in W/m² and Pa, so nobody has converted the units
+    ),
+    _DAYMET,
     FileFormat(
         "gridMET",
         r"\btmm[nx]\b",
