@@ -104,6 +104,14 @@ PROVIDERS = {
         ],
         {"precip_mm": 2.5},
     ),
+    "Daymet, all quoted": (
+        [
+            *['"A note"'] * 3,
+            '"year","yday","prcp (mm/day)"',
+            *rows('"2021","{t.day_of_year}","2.5"', count=2),
+        ],
+        {"precip_mm": 2.5},
+    ),
     "POWER, beside a date and a probe": (
         ["date,T2M,TS,PRECTOTCORR,theta", *rows("{t:%F},25.5,30,0.4,0.3")],
         {"precip_mm": 0.4, "tair_c": 25.5, "theta": 0.3, "tsoil_c": np.nan},

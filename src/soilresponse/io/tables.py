@@ -114,7 +114,7 @@ def _cells(place: str, separator: str, line: str) -> list[str]:
 def _separator(lines: list[str], dated: bool) -> str:
     """The sign that parts the data rows. A comma comes last, since it may be the decimal sign."""
     filled = [line for line in reversed(lines) if line.strip()]
-    in_parts = r"\b(?:19|20)\d\d(?:\.0)?[,;\t] ?\d"  # a year in a cell of its own
+    in_parts = r'\b(?:19|20)\d\d(?:\.0)?"?[,;\t] ?"?\d'  # a year in a cell of its own
     rows = (line for line in filled if not re.match(r"[^\d,;|\t]+: ", line))  # not `Exported: 2021-03-13`
     with_dates = (line for line in rows if dated and re.search(f"{LIKE_A_DATE}|{in_parts}", line))
     data = [re.sub(r'"[^"]*"', "", line) for line in list(islice(with_dates, 9)) or filled[:9]]
