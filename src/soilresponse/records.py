@@ -1,5 +1,6 @@
 """The one data model: a Dataset on (site, time) at the boundary, and `Site` arrays inside the analyses."""
 
+import unicodedata
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -119,8 +120,12 @@ def to_stations(sites: Iterable[Site]) -> list[Station]:
 
 
 def name_key(name: str) -> str:
-    """Equal for names that differ only in letter case or blanks."""
-    return "".join(name.casefold().split())
+    """Equal for names that differ only in letter case, in blanks, or in how an accent is encoded.
+
+    >>> name_key("Zu\\u0308rich Nord") == name_key("zürichnord")
+    True
+    """
+    return "".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 def station_of(site: str, stations: Iterable[str]) -> str:

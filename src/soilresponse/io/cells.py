@@ -63,7 +63,8 @@ def _without_codes(values: Floats, thousands: bool) -> Floats:
     sizes = np.abs(values)
     if len(values) > 2 and np.mean(sizes == 9.999) > 0.5:  # 9999 with a thousands point
         values[sizes == 9.999] = np.nan
-    large = np.flatnonzero(sizes >= 99)
+    if not (large := np.flatnonzero(sizes >= 99)).size:
+        return values
     coded = large[np.isin(values[large], MISSING_CODES) | (sizes[large] > 1e30)]
     codes = values[coded]
     values[coded] = np.nan

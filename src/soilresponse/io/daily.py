@@ -205,13 +205,13 @@ def _days(pieces: list[Channel]) -> Daily:
     edges = np.searchsorted(stamps, np.arange(start, last + 2) * float(DAY_S))
     days = np.flatnonzero(np.diff(edges))  # those with readings
     first, counts = edges[days], np.diff(edges)[days]
-    sums = np.add.reduceat(values, first)
+    sums = values if len(first) == len(values) else np.add.reduceat(values, first)
     daily = {variable: sums if variable in TOTALS and not unit.rate else sums / counts}
     gained_s = np.zeros(len(days))
     for day, seconds in {day: s for own in pieces for day, s in own.clock_changes.items()}.items():
         gained_s[days == day - start] = seconds
     if variable in TOTALS and unit.rate:
-        daily[variable] *= 1 + gained_s / DAY_S
+        daily[variable] = daily[variable] * (1 + gained_s / DAY_S)
     if variable == "suction_kpa" and (step < DAY_S or counts.max() > 1):
         daily["last_suction_kpa"] = values[first + counts - 1]
     for key, extreme in EXTREMES.items():

@@ -1,6 +1,7 @@
 """The columns that hold no readings: dates, names of sites and sensors, and site properties."""
 
 import re
+from functools import lru_cache
 
 from soilresponse.records import KNOWN_DATES, TEXTS
 from soilresponse.variables import PROPERTIES
@@ -43,6 +44,7 @@ ROLES = {
 FACTS = (*PROPERTIES, *TEXTS, *KNOWN_DATES)
 
 
+@lru_cache(maxsize=4096)
 def role_of(text: str) -> str:
     """The key of ROLES for a heading in plain letters; empty if it has none."""
     words = " ".join(re.findall(r"[a-z0-9%/]+", text))

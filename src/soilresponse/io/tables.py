@@ -98,7 +98,7 @@ def text_table(place: str, text: bytes, *, dated: bool = True) -> RawTable:
 
 def _ends_in_a_cut_number(text: bytes, separator: str) -> bool:
     """Whether the last line is not ended, and has fewer decimals than all those above: 18.5 mm cut to 1."""
-    cells = [line.rpartition(separator.encode())[2] for line in text[-100_000:].split(b"\n")[-21:]]
+    cells = [line.rpartition(separator.encode())[2] for line in text[-100_000:].rsplit(b"\n", 21)[-21:]]
     *above, last = (len(re.sub(rb"^[^.,]*[.,]?", b"", cell)) for cell in cells)
     return len(above) == 20 and bool(re.match(rb"\s*-?\d", cells[-1])) and last < min(above)
 
