@@ -3,39 +3,37 @@
 Start with `assess_resilience` or `SuctionModel` for stations, and with `grid_resilience` for a cube.
 """
 
-from importlib import import_module
-from typing import Any
+# Each name loads on first use, so that `import soilresponse` and `--help` stay quick.
+lazy from soilresponse.api.auv import autoencoder_values
+lazy from soilresponse.api.check import check
+lazy from soilresponse.api.evaluate import evaluate_suction
+lazy from soilresponse.api.fill import fill
+lazy from soilresponse.api.grid import grid_auv, grid_resilience, grid_suction, open_maps
+lazy from soilresponse.api.inputs import list_columns, read
+lazy from soilresponse.api.resilience import assess_resilience
+lazy from soilresponse.api.retention import retention_curves
+lazy from soilresponse.api.suction import SuctionModel
+lazy from soilresponse.api.water_balance import water_balance
+lazy from soilresponse.errors import InputError
+lazy from soilresponse.trafficability.rules import Machine, Rules
 
 __version__ = "0.2.0"
-
-# Each public name loads on first use, so that `import soilresponse` and `--help` stay quick.
-_HOMES = {
-    "InputError": "errors",
-    "read": "api.inputs",
-    "list_columns": "api.inputs",
-    "check": "api.check",
-    "assess_resilience": "api.resilience",
-    "fill": "api.fill",
-    "water_balance": "api.water_balance",
-    "SuctionModel": "api.suction",
-    "Machine": "trafficability.rules",
-    "Rules": "trafficability.rules",
-    "evaluate_suction": "api.evaluate",
-    "autoencoder_values": "api.auv",
-    "retention_curves": "api.retention",
-    "grid_resilience": "api.grid",
-    "grid_suction": "api.grid",
-    "grid_auv": "api.grid",
-    "open_maps": "api.grid",
-}
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'soilresponse' has no attribute {name!r}")
-    return getattr(import_module(f"soilresponse.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+__all__ = [
+    "InputError",
+    "Machine",
+    "Rules",
+    "SuctionModel",
+    "assess_resilience",
+    "autoencoder_values",
+    "check",
+    "evaluate_suction",
+    "fill",
+    "grid_auv",
+    "grid_resilience",
+    "grid_suction",
+    "list_columns",
+    "open_maps",
+    "read",
+    "retention_curves",
+    "water_balance",
+]

@@ -4,17 +4,13 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import TypeVar, cast
+from typing import cast
 
 import numba
 from threadpoolctl import threadpool_limits
 
-Function = TypeVar("Function", bound=Callable[..., object])
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 
-
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., object]](function: Function) -> Function:
     """Compile with Numba, cached on disk where a folder is writable.
 
     The cache misses edits to a kernel in another file, so kernels that call each other share a file.
@@ -26,7 +22,7 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def side_by_side(work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
+def side_by_side[Item, Outcome](work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
     """`work` for each item on all cores, in order. The matrices are too small to gain from BLAS threads."""
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
     try:

@@ -4,7 +4,7 @@ import unicodedata
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
@@ -182,11 +182,7 @@ def to_records(sites: Sequence[Site]) -> xr.Dataset:
     return xr.Dataset(daily, coords | {key: ("site", values) for key, values in labels.items()})
 
 
-Item = TypeVar("Item")
-Key = TypeVar("Key")
-
-
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+def grouped[Item, Key](items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     """The items of each key, in the order given."""
     groups: dict[Key, list[Item]] = {}
     for item in items:

@@ -1,9 +1,9 @@
 """The autoencoder value and type of each site or satellite product."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import pandas as pd
+lazy import plotly.graph_objects as go
 
 from soilresponse.api.inputs import Data, read
 from soilresponse.api.result import Result
@@ -24,9 +24,6 @@ from soilresponse.reasons import sentences
 from soilresponse.records import Site, to_sites
 from soilresponse.report import auv as report
 from soilresponse.report.figures import to_plotly
-
-if TYPE_CHECKING:
-    import plotly.graph_objects as go
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -57,11 +54,11 @@ class AutoencoderValues(Result):
             self.errors,
         )
 
-    def plot(self) -> "go.Figure":
+    def plot(self) -> go.Figure:
         """The values in rising order, by type (the paper's Figure 6a)."""
         return to_plotly(report.values_figure(self.summary, self.autoencoder))
 
-    def plot_comparison(self) -> "go.Figure":
+    def plot_comparison(self) -> go.Figure:
         """Stations beside the satellite products at their places (Figure C1)."""
         if not self.comparison["product_auv"].notna().any():
             raise InputError("No station has a satellite series to compare with; see `.comparison`.")

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+lazy import plotly.graph_objects as go
 
 from soilresponse.api.inputs import Data, read
 from soilresponse.api.result import Days, Result, long_table, named, with_plain_text
@@ -23,11 +24,7 @@ from soilresponse.reasons import Cause
 from soilresponse.records import Floats, Site, Station, percent_unit, to_records, to_sites, to_stations
 from soilresponse.report import check as drawing
 from soilresponse.report.figures import to_plotly
-
-if TYPE_CHECKING:
-    import plotly.graph_objects as go
-
-    from soilresponse.resilience.verdict import Assessment
+lazy from soilresponse.resilience.verdict import Assessment
 
 HOMOGENISED = ("theta", "theta_low", "theta_high")
 FLAGGED = {  # the breaks that are flags too, with their variable
@@ -103,7 +100,7 @@ class CheckResult(Result):
     def html(self) -> str:
         return drawing.page(self.sites, self.summary, self.flags)
 
-    def plot(self, site: str | None = None) -> "go.Figure":
+    def plot(self, site: str | None = None) -> go.Figure:
         """A site's raw series with its flags; the first site's unless named."""
         raw = self.sites[0] if site is None else named(site, {raw.name: raw for raw in self.sites})
         return to_plotly(drawing.site_figure(raw, self.flags[self.flags["site"] == raw.name]))
@@ -117,7 +114,7 @@ def check(data: Data) -> CheckResult:
     by_name = {one.site.name: one for station in found for one in station}
     checked = tuple(by_name[site.name] for site in sites)
     findings = [_findings(raw, one) for raw, one in zip(sites, checked, strict=True)]
-    summary = pd.DataFrame(map(_site_row, sites, findings))
+    summary = pd.DataFrame(map(_site_row, sites, findings, strict=True))
     flags = pd.DataFrame([row for own in findings for row in own], columns=Finding._fields)
     return CheckResult(Run.on(records, "check", {}), sites, summary, flags, checked, records.attrs)
 
@@ -139,7 +136,7 @@ def _station(station: Station) -> list[Checked]:
     return checked
 
 
-def breaks_table(sites: "Iterable[Checked | Assessment]") -> pd.DataFrame:
+def breaks_table(sites: Iterable[Checked | Assessment]) -> pd.DataFrame:
     """A row for each site and break; sizes in vol %."""
     rows = [
         (one.site.name, one.site.station_name, b.date, b.cause.value, *b[2:], b.kind.name.lower())
@@ -150,7 +147,7 @@ def breaks_table(sites: "Iterable[Checked | Assessment]") -> pd.DataFrame:
     return table.astype({"date": "datetime64[s]"} | dict.fromkeys(Break._fields[2:], float))
 
 
-def homogenised_table(sites: "Iterable[Checked | Assessment]") -> pd.DataFrame:
+def homogenised_table(sites: Iterable[Checked | Assessment]) -> pd.DataFrame:
     """A row for each reading. A site without a model keeps its readings, and has no interval."""
     days = []
     for one in sites:

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import plotly.graph_objects as go
 
 from soilresponse.api.inputs import Data, read
 from soilresponse.api.result import Result, named
@@ -21,9 +22,6 @@ from soilresponse.published.evaluation import RUN_COLUMNS, SCORE_COLUMNS, WITHHE
 from soilresponse.records import Site, to_sites
 from soilresponse.report import evaluation as report
 from soilresponse.report.figures import to_plotly
-
-if TYPE_CHECKING:
-    import plotly.graph_objects as go
 
 VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {name: (name, {}) for name in METHODS} | {
     "dnn-log": ("dnn", {"log_target": True}),
@@ -56,17 +54,17 @@ class Evaluation(Result):
     def html(self) -> str:
         return report.page(self.summary, self.scores, self.runs, self.trials, self.design, self.notes)
 
-    def plot(self) -> "go.Figure":
+    def plot(self) -> go.Figure:
         """Each method's NSE at each site."""
         return to_plotly(report.methods_figure(self.scores))
 
-    def plot_runs(self, method: str = "aunn-dnn") -> "go.Figure":
+    def plot_runs(self, method: str = "aunn-dnn") -> go.Figure:
         """The spread of the single runs (the paper's Figure 9)."""
         if method not in set(self.runs["method"]):
             raise InputError(f"`{method}` has no single runs in this evaluation.")
         return to_plotly(report.runs_figure(self.runs[self.runs["method"] == method]))
 
-    def plot_site(self, site: str, method: str = "default", panel: str = "series") -> "go.Figure":
+    def plot_site(self, site: str, method: str = "default", panel: str = "series") -> go.Figure:
         """A panel of Figures 5 and 7: `retention`, `scatter`, `series` or `errors`."""
         trial = named(site, {trial.site.name: trial for trial in self.trials})
         if method not in trial.answers or not (panels := report.panels(trial, method)):

@@ -4,10 +4,10 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+lazy from plotly.graph_objects import Figure
 
 from soilresponse.api.inputs import Data, read
 from soilresponse.api.result import Days, long_table, named, require_water_content, with_plain_text
@@ -19,9 +19,7 @@ from soilresponse.io.output import Run, write_table
 from soilresponse.reasons import sentences
 from soilresponse.records import Site, Station, percent_unit, to_sites, to_stations
 from soilresponse.response.fill import SOURCES, Filled, fill_station, require_span
-
-if TYPE_CHECKING:
-    from plotly.graph_objects import Figure
+lazy from soilresponse.report import figures as fig
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -57,10 +55,8 @@ class Filling:
             for name, (site, filled) in self.sites.items()
         )
 
-    def plot(self, site: str) -> "Figure":
+    def plot(self, site: str) -> Figure:
         """One site's readings, and the filled days with their band."""
-        from soilresponse.report import figures as fig
-
         record, filled = named(site, self.sites)
         low, theta, high = (
             100 * np.where(np.isnan(record.theta), x, np.nan) for x in (filled.low, filled.theta, filled.high)

@@ -1,17 +1,17 @@
 """Resilience, suction and autoencoder values over satellite grids. Needs the extra `grid`."""
 
-from __future__ import annotations  # keeps the signatures in help() short
-
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 import pandas as pd
 import xarray as xr
+lazy import plotly.graph_objects as go
+lazy from dask.base import tokenize
 
 from soilresponse.api.inputs import Data, PathLike, read
 from soilresponse.api.resilience import When, question_of
@@ -25,14 +25,15 @@ from soilresponse.records import to_records, to_sites
 from soilresponse.report import maps as pages
 from soilresponse.report.figures import to_plotly
 from soilresponse.trafficability.rules import Machine, Rules
+lazy from soilresponse.api.auv import autoencoder_values
+lazy from soilresponse.grid.auv import map_auv, pixels_at
+lazy from soilresponse.grid.job import Job, run_job
+lazy from soilresponse.grid.resilience import map_resilience
+lazy from soilresponse.grid.store import read_maps
+lazy from soilresponse.grid.suction import map_suction
+lazy from soilresponse.io.cubes.files import CubeInput, list_sources
 
-if TYPE_CHECKING:
-    import plotly.graph_objects as go
-
-    from soilresponse.grid.job import Job
-    from soilresponse.io.cubes.files import CubeInput
-
-Grids: TypeAlias = PathLike | xr.Dataset | xr.DataArray | Sequence[PathLike | xr.Dataset | xr.DataArray]
+type Grids = PathLike | xr.Dataset | xr.DataArray | Sequence[PathLike | xr.Dataset | xr.DataArray]
 NO_PIXEL = "The product has no water content at this station's lat and lon."
 
 
@@ -139,7 +140,6 @@ def _require_extra() -> None:
 
 def _sources(given: Grids | None) -> list[CubeInput]:
     _require_extra()
-    from soilresponse.io.cubes.files import list_sources
 
     return list_sources(_items(given))
 
@@ -151,7 +151,6 @@ def _paths(*groups: Grids | None) -> tuple[str, ...]:
 def open_maps(path: PathLike) -> Maps:
     """The result of an earlier grid run, from its Zarr store or .nc file. Values are read as needed."""
     _require_extra()
-    from soilresponse.grid.store import read_maps
 
     return Maps(read_maps(Path(path).expanduser()))
 
@@ -183,8 +182,6 @@ def grid_resilience(
         `scheduler`, `chunk`, `overwrite`, `report` and `progress`.
     """
     soil, forcing = _sources(data), _sources(weather)
-    from soilresponse.grid.job import run_job
-    from soilresponse.grid.resilience import map_resilience
 
     question = question_of(
         event=event, baseline=baseline, end=end, settling_days=settling_days, year_start=year_start
@@ -218,10 +215,6 @@ def grid_suction(
     The other arguments are those of `grid_resilience` and `SuctionModel.predict`.
     """
     soil, forcing = _sources(data), _sources(weather)
-    from dask.base import tokenize
-
-    from soilresponse.grid.job import run_job
-    from soilresponse.grid.suction import map_suction
 
     method, fitted = (
         (model.method, model.fitted) if isinstance(model, SuctionModel) else load_model(model)[:2]
@@ -253,9 +246,6 @@ def grid_auv(
     """
     items = _items(data)
     products = [_sources(item) for item in (items if stations is not None and items else [data])]
-    from soilresponse.api.auv import autoencoder_values
-    from soilresponse.grid.auv import map_auv, pixels_at
-    from soilresponse.grid.job import run_job
 
     records = None if stations is None else read(stations)
     learning: dict[str, Any] = {"variational": variational, "check": check, "seed": seed}

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from inspect import signature
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,7 @@ from soilresponse.io.weather import OPEN_METEO
 from soilresponse.records import UNITS, Site, to_records
 
 PathLike = str | os.PathLike[str]
-Data: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame | xr.Dataset
+type Data = PathLike | Sequence[PathLike] | pd.DataFrame | xr.Dataset
 
 
 def read(

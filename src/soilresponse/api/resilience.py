@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from plotly.graph_objects import Figure
 
 from soilresponse.api.check import breaks_table, homogenised_table
 from soilresponse.api.inputs import Data, read
@@ -44,12 +45,14 @@ from soilresponse.resilience.verdict import (
     StationAssessment,
     false_discovery_q,
 )
+lazy from soilresponse.published.stl_nn import assess_all
+lazy from soilresponse.report.figures import to_plotly
+lazy from soilresponse.report.resilience import Answer, page
+lazy from soilresponse.report.resilience_figures import network_figure, site_figure
+lazy from soilresponse.retention.shift import curve_spread
 
-if TYPE_CHECKING:
-    from plotly.graph_objects import Figure
-
-When: TypeAlias = int | str | date | None
-Known: TypeAlias = Mapping[str, Sequence[When] | When] | Sequence[When] | When
+type When = int | str | date | None
+type Known = Mapping[str, Sequence[When] | When] | Sequence[When] | When
 METHODS = ("default", "stl-nn")
 
 
@@ -97,7 +100,7 @@ class Resilience(Result):
     save_daily: bool = False
 
     @cached_property
-    def by_event(self) -> list["Resilience"]:
+    def by_event(self) -> list[Resilience]:
         """A result for each event that was given."""
         if (events := len(self.questions)) == 1:
             return [self]
@@ -112,7 +115,7 @@ class Resilience(Result):
             for n, question in enumerate(self.questions)
         ]
 
-    def _stacked(self, table_of: Callable[["Resilience"], pd.DataFrame]) -> pd.DataFrame:
+    def _stacked(self, table_of: Callable[[Resilience], pd.DataFrame]) -> pd.DataFrame:
         """The table of the one event, or those of all events one below the other."""
         if len(self.questions) == 1:
             return table_of(self)
@@ -222,7 +225,6 @@ class Resilience(Result):
         return {f"{name}.csv": table for name, table in self._tables(*daily * self.save_daily).items()}
 
     def html(self) -> str:
-        from soilresponse.report.resilience import Answer, page
 
         answers = [
             Answer(one.questions[0].event, one.assessments, one._tables(), one.findings)
@@ -230,14 +232,11 @@ class Resilience(Result):
         ]
         return page(answers, method=self.method, notes=self.notes, reference=self.reference)
 
-    def plot(self, site: str | None = None) -> "Figure":
+    def plot(self, site: str | None = None) -> Figure:
         """One site's series, yearly bias and drought; without a name, every site's drift.
 
         Of several events it draws the first; `by_event` has the others.
         """
-        from soilresponse.report.figures import to_plotly
-        from soilresponse.report.resilience_figures import network_figure, site_figure
-
         assessments = self.by_event[0].assessments
         if site is None:
             return to_plotly(network_figure(assessments))
@@ -377,9 +376,6 @@ def assess_resilience(
             assessments += [with_curve_shift(by_name[site.name]) for site in sites]
         judged = [answer for answers in by_question for answer in answers]
         return Resilience(run, assessments, method, "", notes, questions, judged, controls, daily)
-
-    from soilresponse.published.stl_nn import assess_all
-    from soilresponse.retention.shift import curve_spread
 
     sites, assessments = [clean(site) if check else site for site in sites], []
     for question in questions:  # the reference that is chosen for the first event serves the others

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 from soilresponse.errors import InputError
 from soilresponse.io.output import Content, Run, write_folder
 from soilresponse.records import Bools, Site
-
-Entry = TypeVar("Entry")
+lazy from soilresponse.report.page import credited
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -39,8 +38,6 @@ class Result(ABC):
 
     def pages(self) -> dict[str, str]:
         """The pages as they are saved, by file name. Each credits the service that gave the weather."""
-        from soilresponse.report.page import credited
-
         pages = {"report.html": self.html(), **self._linked_pages()}
         if credit := self.run.options.get("reading", {}).get("weather_credit"):
             return {name: credited(html, credit["text"], credit["url"]) for name, html in pages.items()}
@@ -64,7 +61,7 @@ def require_water_content(records: xr.Dataset) -> None:
         raise InputError("The input has no water content. Name its column with --column.")
 
 
-def named(site: str, entries: Mapping[str, Entry]) -> Entry:
+def named[Entry](site: str, entries: Mapping[str, Entry]) -> Entry:
     """The entry of a site that the user names."""
     if site not in entries:
         nearest = ", ".join(get_close_matches(str(site), list(entries), cutoff=0))

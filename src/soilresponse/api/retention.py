@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import plotly.graph_objects as go
 
 from soilresponse.api.inputs import Data, read
 from soilresponse.api.result import Result, named
@@ -23,9 +24,7 @@ from soilresponse.retention.describe import BASELINE, Curve, Retention, describe
 from soilresponse.retention.envelope import linear_model
 from soilresponse.retention.measures import PF_RANGE
 from soilresponse.retention.shift import MOVED, CurveShift
-
-if TYPE_CHECKING:
-    import plotly.graph_objects as go
+lazy from soilresponse.published.autoencoder import Autoencoder
 
 PARAMETERS = {"theta_r": "theta_r", "theta_s": "theta_s", "alpha": "alpha_per_kpa", "n": "n"}
 ENVELOPE = [f"{line}_{part}" for line in ("upper", "lower") for part in ("saturated", "residual", "decay")]
@@ -74,21 +73,21 @@ class RetentionResult(Result):
             self.sites, self.summary, self.curves, self.shifts, self.models, self.run.options["pf_range"]
         )
 
-    def plot(self, site: str | None = None, *, by: str = "period") -> "go.Figure":
+    def plot(self, site: str | None = None, *, by: str = "period") -> go.Figure:
         """A site's curves (the first site's unless named) by `period`, `season` or `branch`."""
         if by not in ("period", "season", "branch"):
             raise InputError(f"by={by!r}: choose period, season or branch.")
         return to_plotly(drawing.curves_figure(self._site(site), by))
 
-    def plot_envelope(self, site: str | None = None) -> "go.Figure":
+    def plot_envelope(self, site: str | None = None) -> go.Figure:
         """A site's 15-day means and their envelope."""
         return to_plotly(drawing.envelope_figure(self._site(site)))
 
-    def plot_integral_mean(self, site: str | None = None) -> "go.Figure":
+    def plot_integral_mean(self, site: str | None = None) -> go.Figure:
         """A site's integral mean water content by period."""
         return to_plotly(drawing.integral_mean_figure(self._site(site)))
 
-    def plot_auv(self) -> "go.Figure":
+    def plot_auv(self) -> go.Figure:
         """The autoencoder value against the linear model of the envelope."""
         return to_plotly(drawing.auv_figure(self.summary))
 
@@ -198,8 +197,6 @@ def _site_row(retention: Retention) -> dict[str, Any]:
 
 def _autoencoder_values(sites: Sequence[Site], seed: int) -> Floats:
     """From one autoencoder for all the sites, with suction or without; NaN where a record is too short."""
-    from soilresponse.published.autoencoder import Autoencoder
-
     try:
         autoencoder = Autoencoder.fit(sites, seed=seed)
     except InputError:

@@ -6,10 +6,11 @@ import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+lazy import plotly.graph_objects as go
 
 from soilresponse.api.inputs import Data, PathLike, read
 from soilresponse.api.result import Days, Result, long_table, named, with_plain_text
@@ -33,9 +34,8 @@ from soilresponse.trafficability.rules import (
     Rules,
 )
 from soilresponse.trafficability.stations import Outlook, outlooks
-
-if TYPE_CHECKING:
-    import plotly.graph_objects as go
+lazy from soilresponse.report import morning, suction, trafficability
+lazy from soilresponse.report.figures import to_plotly
 
 ANSWERS = ("no", "yes")
 WORDS = {
@@ -140,7 +140,6 @@ class SuctionResult(Result):
         return tables | ({"dry_days.csv": self.dry_days} if self.thresholds else {})
 
     def html(self) -> str:
-        from soilresponse.report import morning, suction
 
         today, left_out = self.today, self.run.options["reading"].get("left_out", ())
         if self.about_driving:
@@ -152,7 +151,6 @@ class SuctionResult(Result):
         )
 
     def _linked_pages(self) -> dict[str, str]:
-        from soilresponse.report import morning, trafficability
 
         if not self.about_driving:
             return {}
@@ -160,11 +158,8 @@ class SuctionResult(Result):
         charts = trafficability.page(self._drier, today=self.today, method=self.method, left_out=left_out)
         return {morning.CHARTS_FILE: charts}
 
-    def plot(self, site: str | None = None) -> "go.Figure":
+    def plot(self, site: str | None = None) -> go.Figure:
         """A site's suction with its band and readings; without a name, the first site's."""
-        from soilresponse.report import suction, trafficability
-        from soilresponse.report.figures import to_plotly
-
         by_name = {outcome.site.name: outcome for outcome in self.outcomes}
         outcome = self.outcomes[0] if site is None else named(site, by_name)
         report = trafficability if self.about_driving else suction

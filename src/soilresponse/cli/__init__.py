@@ -1,4 +1,4 @@
-"""The command: parse options, call the api, print. Heavy imports wait inside the commands."""
+"""The command: parse options, call the api, print. Heavy imports are lazy, so that `--help` is quick."""
 
 import gc
 import sys

@@ -1,21 +1,22 @@
 """The commands with few options: demo, check, fill, auv and retention."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from soilresponse.cli.common import Check, OutFile, OutFolder, Report, Seed, note, show
-from soilresponse.cli.inputs import reads_records
-
-if TYPE_CHECKING:
-    import xarray as xr
+from soilresponse.cli.inputs import Records, reads_records
+lazy from soilresponse.api import fill as api
+lazy from soilresponse.api.auv import autoencoder_values
+lazy from soilresponse.api.check import check as run_checks
+lazy from soilresponse.api.retention import PF_RANGE, retention_curves
+lazy from soilresponse.demo.tour import SIMULATED, run_demo
+lazy from soilresponse.io.notes import some
 
 
 def demo(out: OutFolder = Path("soilresponse-demo"), report: Report = True, seed: Seed = 0) -> None:
     """Try both analyses on a simulated network, and compare them with its truth."""
-    from soilresponse.demo.tour import SIMULATED, run_demo
-
     result = run_demo(seed, progress=note)
     result.save(out, report=report)
     print(f"\n{SIMULATED}\n\nVerdicts after the drought, and drift in vol % (positive is drier):")
@@ -30,10 +31,8 @@ def demo(out: OutFolder = Path("soilresponse-demo"), report: Report = True, seed
 
 
 @reads_records
-def check(records: "xr.Dataset", out: OutFolder, report: Report = True) -> None:
+def check(records: Records, out: OutFolder, report: Report = True) -> None:
     """Flag faulty readings, with reasons, and write the records without them."""
-    from soilresponse.api.check import check as run_checks
-
     result = run_checks(records)
     result.save(out, report=report)
     show(result.summary)
@@ -41,10 +40,8 @@ def check(records: "xr.Dataset", out: OutFolder, report: Report = True) -> None:
 
 
 @reads_records
-def fill(records: "xr.Dataset", out: OutFile, check: Check = True) -> None:
+def fill(records: Records, out: OutFile, check: Check = True) -> None:
     """Water content, with a 90 % band, for gaps and for days ahead that have only weather."""
-    from soilresponse.api import fill as api
-
     result = api.fill(records, check=check)
     result.save(out)
     show(result.summary)
@@ -59,7 +56,7 @@ WithinKm = Annotated[
 
 @reads_records
 def auv(
-    records: "xr.Dataset",
+    records: Records,
     out: OutFolder,
     variational: Variational = False,
     within_km: WithinKm = 30.0,
@@ -68,8 +65,6 @@ def auv(
     seed: Seed = 0,
 ) -> None:
     """The autoencoder value and type of each site, and stations beside satellite products."""
-    from soilresponse.api.auv import autoencoder_values
-
     result = autoencoder_values(records, variational=variational, within_km=within_km, check=check, seed=seed)
     result.save(out, report=report)
     show(result.summary[["site", "auv", "auv_spread", "type", "mean_theta", "reason"]])
@@ -81,7 +76,7 @@ SHOWN = ["site", "days", "integral_mean", "field_capacity", "available_water", "
 
 @reads_records
 def retention(
-    records: "xr.Dataset",
+    records: Records,
     out: OutFolder,
     period: Annotated[
         list[str] | None, typer.Option(help="A period such as 2015:2016; repeat it. Default: each year.")
@@ -95,9 +90,6 @@ def retention(
     seed: Seed = 0,
 ) -> None:
     """Field retention curves by year, season and branch, with fits, hysteresis and shifts."""
-    from soilresponse.api.retention import PF_RANGE, retention_curves
-    from soilresponse.io.notes import some
-
     result = retention_curves(
         records, periods=period or (), pf_range=pf_range or PF_RANGE, auv=auv, check=check, seed=seed
     )

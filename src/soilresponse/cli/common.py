@@ -3,12 +3,10 @@
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TextIO
+from typing import Annotated, TextIO
 
 import typer
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy import pandas as pd
 
 OutFolder = Annotated[Path, typer.Option("--out", help="Folder for the results.")]
 OutFile = Annotated[Path, typer.Option("--out", help="File to write.")]
@@ -24,7 +22,7 @@ def note(text: str) -> None:
     _print(text, sys.stderr)
 
 
-def show(table: "pd.DataFrame", title: str = "", most_rows: int | None = MOST_ROWS) -> None:
+def show(table: pd.DataFrame, title: str = "", most_rows: int | None = MOST_ROWS) -> None:
     """Print a result table: text to the left, and no empty column."""
     table = table.loc[:, (table.notna() & (table != "")).any()] if len(table) else table
     widths = {

@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -12,9 +12,8 @@ from soilresponse.cli.inputs import takes_options
 from soilresponse.cli.resilience import Baseline, End, Event, MinChange, SettlingDays, YearStart
 from soilresponse.cli.suction import AcceptDepth, Limits, Model, Pressure, Tyres, Weight, machine_and_rules
 from soilresponse.errors import InputError
-
-if TYPE_CHECKING:
-    from soilresponse.api.grid import Maps
+lazy from soilresponse.api.grid import Maps, grid_auv, grid_resilience, grid_suction
+lazy from soilresponse.api.inputs import read
 
 reading_option = partial(typer.Option, rich_help_panel="Reading the grids")
 running_option = partial(typer.Option, rich_help_panel="Running")
@@ -63,7 +62,7 @@ def _shared(
     return {"data": inputs, "out": out, "check": check, "report": report} | reading | running
 
 
-def _tell(result: "Maps", out: Path) -> None:
+def _tell(result: Maps, out: Path) -> None:
     for sentence in result.warnings:
         note(sentence)
     show(result.summary)
@@ -94,8 +93,6 @@ def resilience(
     ] = False,
 ) -> None:
     """Did each pixel's soil come back after the drought?"""
-    from soilresponse.api.grid import grid_resilience
-
     shared |= {"event": event, "baseline": baseline, "end": end, "year_start": year_start}
     shared |= {"settling_days": settling_days, "min_change": min_change, "same_satellite": same_satellite}
     result = grid_resilience(weather=weather, replaced=replaced or (), **shared)
@@ -114,8 +111,6 @@ def suction(
     limits: Limits = None,
 ) -> None:
     """Each pixel's daily suction with its band, and trafficability."""
-    from soilresponse.api.grid import grid_suction
-
     machine, rules = machine_and_rules(weight, pressure, tyres, accept_depth, limits)
     _tell(grid_suction(weather=weather, model=model, machine=machine, rules=rules, **shared), shared["out"])
 
@@ -133,9 +128,6 @@ def auv(
     seed: Seed = 0,
 ) -> None:
     """Each pixel's autoencoder value and type, and stations beside the products."""
-    from soilresponse.api.grid import grid_auv
-    from soilresponse.api.inputs import read
-
     records = read(stations, sites=sites) if stations else None
     result = grid_auv(stations=records, variational=variational, within_km=within_km, seed=seed, **shared)
     _tell(result, shared["out"])

@@ -3,16 +3,19 @@
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+lazy import xarray as xr
 
 from soilresponse.cli.common import note, show
 from soilresponse.errors import InputError
+lazy from soilresponse.api import inputs
+lazy from soilresponse.api.inputs import FILE_NAME, draft_network
+lazy from soilresponse.io.datasets import plain_table
+lazy from soilresponse.io.output import Run, write_file, write_table
 
-if TYPE_CHECKING:
-    import xarray as xr
-
+type Records = xr.Dataset  # as an alias, so that reading a command's signature does not load xarray
 Command = Callable[..., None]
 
 
@@ -81,10 +84,8 @@ def _reading(
     }
 
 
-def _records(arguments: dict[str, Any]) -> "xr.Dataset":
-    from soilresponse.api.inputs import read
-
-    records = read(**arguments)
+def _records(arguments: dict[str, Any]) -> xr.Dataset:
+    records = inputs.read(**arguments)
     note("\n".join(records.attrs["notes"]))
     return records
 
@@ -124,10 +125,6 @@ def read(
     """Write the records as they were understood: one row for each site and day, before any checks."""
     if not (out or list_columns):
         raise InputError("Give --out FILE for the daily table, or --list-columns to see how it is read.")
-    from soilresponse.api import inputs
-    from soilresponse.io.datasets import plain_table
-    from soilresponse.io.output import Run, write_table
-
     if list_columns:
         for file, columns in inputs.list_columns(**arguments).groupby("file", sort=False):
             show(columns.drop(columns="file"), title=f"\n{file}", most_rows=None)
@@ -148,9 +145,6 @@ def init(
     depth_unit: DepthUnit = None,
 ) -> None:
     """Draft a network file, for what the files cannot say: position, depth, weather, groups, new sensors."""
-    from soilresponse.api.inputs import FILE_NAME, draft_network
-    from soilresponse.io.output import write_file
-
     out = out or folder / FILE_NAME
     if out.exists():
         raise InputError(f"{out} exists already. Edit it, or choose another --out.")

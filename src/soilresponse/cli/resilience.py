@@ -1,14 +1,12 @@
 """`soilresponse resilience`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from soilresponse.cli.common import Check, OutFolder, Report, Seed, note, show
-from soilresponse.cli.inputs import reads_records
-
-if TYPE_CHECKING:
-    import xarray as xr
+from soilresponse.cli.inputs import Records, reads_records
+lazy from soilresponse.api.resilience import assess_resilience
 
 PAPER = "The published method (--method stl-nn)"
 WHERE = "SITE may be a station or a pattern; DATE alone is for all sites."
@@ -41,7 +39,7 @@ def _by_site(pairs: list[str] | None) -> dict[str, list[str]]:
 
 @reads_records
 def resilience(
-    records: "xr.Dataset",
+    records: Records,
     out: OutFolder,
     event: Annotated[
         list[str] | None,
@@ -94,8 +92,6 @@ def resilience(
     seed: Seed = 0,
 ) -> None:
     """Did each soil stay stable, recover or change after a drought?"""
-    from soilresponse.api.resilience import assess_resilience
-
     result = assess_resilience(
         records,
         event=event[0] if event and len(event) == 1 else event,

@@ -1,20 +1,19 @@
 """soilresponse suction fit | predict | evaluate"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+lazy import pandas as pd
 
 from soilresponse.cli.common import Check, OutFolder, Report, Seed, note, show
-from soilresponse.cli.inputs import reads_records
+from soilresponse.cli.inputs import Records, reads_records
 from soilresponse.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
-    import xarray as xr
-
-    from soilresponse.api.suction import SuctionResult
-    from soilresponse.trafficability.rules import Machine, Rules
+lazy from soilresponse.api.evaluate import evaluate_suction
+lazy from soilresponse.api.suction import SuctionModel, SuctionResult
+lazy from soilresponse.suction.band import NO_LIMIT_KPA
+lazy from soilresponse.trafficability.outcome import out_of_date
+lazy from soilresponse.trafficability.rules import Machine, Rules
 
 MOST_REMARKS = 20  # more are for summary.csv, not the terminal
 
@@ -38,10 +37,8 @@ Limits = Annotated[
 
 def machine_and_rules(
     weight: float | None, pressure: float | None, tyres: bool, accept_depth: bool, limits: list[str] | None
-) -> tuple["Machine | None", "Rules"]:
+) -> tuple[Machine | None, Rules]:
     """What the options above say."""
-    from soilresponse.trafficability.rules import Machine, Rules
-
     names, changed = [name for name in vars(Rules()) if name != "accept_depth"], {}
     for limit in limits or ():
         name, _, value = limit.partition("=")
@@ -59,7 +56,7 @@ def machine_and_rules(
 
 @reads_records
 def fit(
-    records: "xr.Dataset",
+    records: Records,
     out: Annotated[Path, typer.Option(metavar="MODEL.npz", help="Model file to write.")],
     method: Annotated[str, typer.Option(metavar="NAME", help="default, curve, dnn or aunn-dnn.")] = "default",
     from_bundled: Annotated[
@@ -85,8 +82,6 @@ def fit(
     seed: Seed = 0,
 ) -> None:
     """Learn suction from water content and weather, at sites that have suction readings."""
-    from soilresponse.api.suction import SuctionModel
-
     chosen = "all" if training_sites == ["all"] else training_sites or None
     given = {"log_target": log_target or None, "variational": variational or None, "runs": runs}
     options: dict[str, Any] = {k: v for k, v in (given | {"training_sites": chosen}).items() if v is not None}
@@ -99,7 +94,7 @@ def fit(
 
 @reads_records
 def predict(
-    records: "xr.Dataset",
+    records: Records,
     out: OutFolder,
     model: Model = None,
     threshold: Annotated[
@@ -120,8 +115,6 @@ def predict(
     report: Report = True,
 ) -> None:
     """Daily suction with its 90 % band, the days drier than a threshold, and whether a machine may drive."""
-    from soilresponse.api.suction import SuctionModel
-
     machine, rules = machine_and_rules(weight, pressure, tyres, accept_depth, limits)
     loaded = SuctionModel.load(model) if model else SuctionModel.bundled()
     result = loaded.predict(
@@ -138,13 +131,12 @@ def predict(
         note(f"The drier days of each season are counted in {out / 'dry_days.csv'}")
 
 
-def _show_days(table: "pd.DataFrame") -> None:
+def _show_days(table: pd.DataFrame) -> None:
     days = {str(name): table[name].dt.strftime("%Y-%m-%d") for name in table.select_dtypes("datetime")}
     show(table.assign(**days))
 
 
-def _show_suction(result: "SuctionResult", out: Path) -> None:
-    from soilresponse.suction.band import NO_LIMIT_KPA
+def _show_suction(result: SuctionResult, out: Path) -> None:
 
     latest = result.latest
     _show_days(latest)
@@ -157,8 +149,7 @@ def _show_suction(result: "SuctionResult", out: Path) -> None:
     note(f"Every day is in {out / 'suction.csv'}. To ask about driving, give --weight and --pressure.")
 
 
-def _show_driving(result: "SuctionResult", out: Path) -> None:
-    from soilresponse.trafficability.outcome import out_of_date
+def _show_driving(result: SuctionResult, out: Path) -> None:
 
     days = result.stations
     later = days[days["date"] > result.today].groupby("station")["may_drive"]
@@ -186,7 +177,7 @@ METHOD_HELP = (
 
 @reads_records
 def evaluate(
-    records: "xr.Dataset",
+    records: Records,
     out: OutFolder,
     split: Annotated[
         str, typer.Option(metavar="years|sites", help="Withhold later years, or whole sites.")
@@ -209,8 +200,6 @@ def evaluate(
     seed: Seed = 0,
 ) -> None:
     """Score the methods side by side on readings that they never saw."""
-    from soilresponse.api.evaluate import evaluate_suction
-
     result = evaluate_suction(
         records,
         split=split,

@@ -119,7 +119,7 @@ def random_network(count: int, *, years: int = 10, seed: int = 0, **options: Any
         rng = np.random.default_rng([seed, number])
         climate, soil = Climate.random(rng), Soil.random(rng)
         weather = make_weather(climate, years=years, seed=int(rng.integers(2**31)))
-        given = {
+        given: dict[str, Any] = {
             "state": list(TRAJECTORIES)[number % 3],
             "shift": rng.choice([-1, 1]) * rng.uniform(2, 5),
         } | options

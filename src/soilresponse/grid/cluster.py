@@ -11,13 +11,15 @@ from contextlib import ExitStack, suppress
 from copy import copy
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
 from rich import progress
 from rich.console import Console
 from threadpoolctl import threadpool_limits
+lazy from distributed import Client, KilledWorker, LocalCluster, Security
+lazy from distributed.client import FutureCancelledError
 
 from soilresponse.errors import InputError
 
@@ -55,9 +57,6 @@ class Progress(ExitStack):
             self.note(f"{stage}: {done} of {total}")
 
 
-Task = TypeVar("Task")
-Outcome = TypeVar("Outcome")
-
 # Judgement.
 PATIENCE_S = 120  # for a worker to appear
 AHEAD = 1000  # tasks handed to the scheduler at a time
@@ -85,7 +84,7 @@ class Cluster(ExitStack):
         self._processes: list[subprocess.Popen[bytes]] = []
         self._client = None if scheduler is None else self._connect(scheduler)
 
-    def map(
+    def map[Task, Outcome](
         self,
         work: Callable[[Task], Outcome],
         tasks: Sequence[Task],
@@ -103,11 +102,10 @@ class Cluster(ExitStack):
             self.progress(stage, count, total)
             yield outcome
 
-    def _on_workers(self, work: Callable[[Task], Outcome], tasks: Sequence[Task]) -> Iterator[Outcome]:
+    def _on_workers[Task, Outcome](
+        self, work: Callable[[Task], Outcome], tasks: Sequence[Task]
+    ) -> Iterator[Outcome]:
         """Arguments go inside a `partial`, which Dask does not search for tasks."""
-        from distributed import KilledWorker
-        from distributed.client import FutureCancelledError
-
         client = self._client = self._client or self._start(min(self.workers, len(tasks)))
         submit = partial(client.submit, pure=False, fifo_timeout=0)  # first come, first served
         shared = submit(partial(copy, work))  # sent once, as a task, so that a lost copy is made again
@@ -131,7 +129,6 @@ class Cluster(ExitStack):
             ) from error
 
     def _connect(self, scheduler: Any) -> Any:
-        from distributed import Client
 
         if isinstance(scheduler, Client):
             return scheduler
@@ -144,7 +141,6 @@ class Cluster(ExitStack):
             ) from error
 
     def _start(self, count: int) -> Any:
-        from distributed import Client, LocalCluster, Security
 
         security = Security.temporary()
         scratch = self.enter_context(
@@ -183,6 +179,6 @@ class Cluster(ExitStack):
         return self.enter_context(Client(local, security=security, set_as_default=False))
 
 
-def _call(task: Task, work: Callable[[Task], Outcome]) -> Outcome:
+def _call[Task, Outcome](task: Task, work: Callable[[Task], Outcome]) -> Outcome:
     with threadpool_limits(1, "blas"):
         return work(task)

@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import dask.array
 import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
+lazy from pyproj import CRS, Transformer
 
 from soilresponse import __version__
 from soilresponse.errors import InputError
@@ -19,9 +20,9 @@ from soilresponse.io.cubes.geometry import Grid, Tile
 from soilresponse.records import Dates, Floats, Site
 from soilresponse.report.maps import NO_READING
 
-Row: TypeAlias = dict[str, Any]
-Arrays: TypeAlias = dict[str, NDArray[Any]]
-Analysis: TypeAlias = Callable[[Iterable[Site]], Arrays]  # "pixel" has the flat indices that rows belong to
+type Row = dict[str, Any]
+type Arrays = dict[str, NDArray[Any]]
+type Analysis = Callable[[Iterable[Site]], Arrays]  # "pixel" has the flat indices that rows belong to
 
 NO_FLAG = -1
 MOST_IN_LEGEND = 6  # judgement: flags that fit into a long name
@@ -171,14 +172,11 @@ def ease_metres(lat: Floats, lon: Floats) -> tuple[Floats, Floats]:
     >>> np.round(ease_metres(np.array([85.0445664]), np.array([180.0]))).ravel().tolist()  # the grid's corner
     [7314541.0, 17367530.0]
     """
-    from pyproj import Transformer
-
     project = Transformer.from_crs(GEOGRAPHIC, EASE, always_xy=True, force_over=True).transform
     return project(np.zeros_like(lat), lat)[1], project(lon, np.zeros_like(lon))[0]
 
 
 def _grid_mapping(epsg: int) -> dict[str, Any]:
-    from pyproj import CRS
 
     return CRS.from_epsg(epsg).to_cf(wkt_version="WKT1_GDAL")
 

@@ -36,7 +36,7 @@ class Quarters:
     number: Ints  # of each quarter since 1970
 
     @classmethod
-    def of(cls, site: Site, response: Response) -> "Quarters":
+    def of(cls, site: Site, response: Response) -> Quarters:
         days = np.flatnonzero(response.scored)
         quarter = site.dates[days].astype("datetime64[M]").astype(int) // 3
         counts = np.unique(quarter, return_counts=True)[1]

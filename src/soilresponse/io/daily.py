@@ -97,7 +97,9 @@ def disagreement(one: Channel, other: Channel) -> float:
     both = np.isfinite(ours + theirs)
     if one.meaning.variable in WATER:  # any two gauges agree on dry days
         both &= (ours != 0) | (theirs != 0)
-    return float(_differ(ours[both], theirs[both], theirs[both].max() <= 1).mean()) if both.any() else 0.0
+    return (
+        float(_differ(ours[both], theirs[both], bool(theirs[both].max() <= 1)).mean()) if both.any() else 0.0
+    )
 
 
 def _merged(pieces: list[Channel]) -> tuple[Floats, Floats]:

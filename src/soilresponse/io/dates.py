@@ -168,7 +168,7 @@ def require_span(stamps: Floats, where: Where) -> None:
     first, last = stamps.min(), stamps.max()
     for stamp in (first, last):
         if not YEARS[0] <= 1970 + stamp / DAY_S / 365.2425 < YEARS[1]:
-            day = day_text(stamp)
+            day = day_text(float(stamp))
             raise InputError(
                 f"{where(day)}: {day} is outside the years {YEARS[0]} to {YEARS[1]}. Correct it."
             )

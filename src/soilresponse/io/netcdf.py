@@ -133,7 +133,7 @@ def _stations(variables: Variables, time_dim: str, stem: str) -> Variables:
                 re.fullmatch(STATION_AXES, str(dim), re.I) or cf.place_role(name, variable.attrs) == "lat"
             )
             if of_stations and dim != time_dim and size > 1:
-                return {"station": xr.Variable(dim, [f"{stem}_{number + 1}" for number in range(size)])}
+                return {"station": xr.Variable([dim], [f"{stem}_{number + 1}" for number in range(size)])}
     return {}
 
 

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from pydantic import ConfigDict, ValidationError, create_model
 
 from soilresponse.errors import InputError
 from soilresponse.io.dates import ORDERS
@@ -126,7 +127,6 @@ def _column_option(text: str) -> tuple[str, str]:
 
 def _require_structure(content: dict[str, Any], path: Path) -> None:
     """Check sections and keys. The values go through the checks that options and the table of sites get."""
-    from pydantic import ConfigDict, ValidationError, create_model
 
     def section(name: str, **nested: Any) -> Any:
         fields = {key: (nested.get(key, Any), None) for key in SECTION_KEYS[name]}

@@ -223,7 +223,7 @@ def _table(reply: Any) -> pd.DataFrame:
         if not columns or not days.is_unique:
             raise NoReply("sent no daily rain, PET or temperature")
         return pd.DataFrame(columns, days).sort_index()
-    except (KeyError, TypeError, ValueError, AttributeError):
+    except KeyError, TypeError, ValueError, AttributeError:
         raise NoReply("sent no daily rain, PET or temperature") from None
 
 

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ from soilresponse import __version__
 from soilresponse.errors import InputError
 from soilresponse.io.ownership import RUN_FILE, Record, checksum, folder_mark, record_text, table_record
 
-Content: TypeAlias = pd.DataFrame | str | bytes
+type Content = pd.DataFrame | str | bytes
 NOT_TEXT = (".xlsx", ".xls", ".ods", ".parquet", ".nc", ".zarr")
 
 

@@ -119,7 +119,7 @@ def refuse(foreign: Iterable[Path]) -> None:
 def _load(path: Path) -> dict[str, Any]:
     try:
         record = json.loads(path.read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}
     if not isinstance(record, dict) or record.get("program") != PROGRAM:
         return {}

@@ -102,7 +102,7 @@ def _fault(variable: str, values: Floats, *, trusted: bool = False) -> str:
 
 def _fits(variable: str, values: Floats) -> bool:
     usual = variable != "precip_mm" or 0.1 < values.mean() < 20
-    return usual and VARIABLES[variable].outside(values).mean() < 0.05 and not _fault(variable, values)
+    return bool(usual and VARIABLES[variable].outside(values).mean() < 0.05 and not _fault(variable, values))
 
 
 def _suspicion(variable: str, unit: Unit, values: Floats) -> str:
@@ -139,7 +139,7 @@ def require_amounts(piece: Channel, values: Floats) -> None:
     if piece.meaning.dry_sign < 0 and piece.meaning.sign_is_sure:
         changes, negative = -changes, negative[:0]
     # Rain stops as often as it starts. A counter mostly rises, even if it is reset each day.
-    if (changes > 0).sum() > max(30, 2 * (changes < 0).sum()):
+    if (changes > 0).sum() > max(30, 2 * int((changes < 0).sum())):
         advice = "Put the amount of each interval in its place, or leave it out with {}"
         raise Unusable(piece, Question("it is a running total", "ignore", advice))
     share = len(negative) / len(values)

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -31,9 +30,7 @@ from soilresponse.io.stations import StationSeries, across_sheets, build_station
 from soilresponse.io.tables import RawTable
 from soilresponse.io.weather import OPEN_METEO, Sources, WeatherFiles, WeatherSource, make_site
 from soilresponse.records import Site, grouped, name_key
-
-if TYPE_CHECKING:
-    from soilresponse.io.open_meteo import OpenMeteo
+lazy from soilresponse.io.open_meteo import Forecast, OpenMeteo, Reanalysis
 
 RESULT_HEADINGS = ({"theta_low", "theta_high", "source"}, {"low_kpa", "high_kpa"})  # modelled, not measured
 # Any other file without records may be a failed download.
@@ -60,7 +57,7 @@ class Reader:
     _paths: dict[str, set[Path]] = field(default_factory=lambda: defaultdict(set))  # of each station
     _advice: list[str] = field(default_factory=list)  # on files set aside, in case no other has records
     _weather: dict[Sources, WeatherSource] = field(default_factory=dict)
-    _open_meteo: "OpenMeteo | None" = None
+    _open_meteo: OpenMeteo | None = None
 
     @property
     def credit(self) -> dict[str, str]:
@@ -175,8 +172,6 @@ class Reader:
 
     def _source(self, sources: Sources, reading: TableOptions, *, ahead: bool = False) -> WeatherSource:
         if sources == (OPEN_METEO,):
-            from soilresponse.io.open_meteo import Forecast, OpenMeteo, Reanalysis
-
             self._open_meteo = self._open_meteo or OpenMeteo(self.notes)
             return Forecast(self._open_meteo) if ahead else Reanalysis(self._open_meteo)
         if sources not in self._weather:

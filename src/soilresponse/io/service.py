@@ -111,7 +111,7 @@ class Service:
                         raise NoReply("sent a reply that did not end")
         except httpx.TimeoutException:
             raise NoReply(f"did not answer within {TIMEOUT_S:g} s") from None
-        except (httpx.RemoteProtocolError, httpx.ReadError):
+        except httpx.RemoteProtocolError, httpx.ReadError:
             raise Busy("cut its reply short") from None
         except httpx.HTTPError:
             raise NoReply("cannot be reached") from None
@@ -122,7 +122,7 @@ class Service:
     def _content(self, reply: httpx.Response, body: bytearray) -> Any:
         try:
             content = json.loads(body)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             content = None
         if reply.is_success:
             if content is None:

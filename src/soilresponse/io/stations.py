@@ -298,7 +298,9 @@ def _downloads(by_file: Mapping[Path, list[Channel]], notes: Notes) -> dict[Path
     for path, found in by_file.items():
         soil = [channel for channel in found if channel.in_soil]
         if soil and (dated := re.search(_DATE_IN_NAME, path.stem)):
-            first, last = (int(day_text(end)[:4]) for end in (soil[0].stamps.min(), soil[0].stamps.max()))
+            first, last = (
+                int(day_text(float(end))[:4]) for end in (soil[0].stamps.min(), soil[0].stamps.max())
+            )
             if first <= int(dated[1]) <= last + 1:  # else it is some other number
                 series[path.parent / undated(path.stem)][path] = soil
     joined: dict[Path, Path] = {}

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from charset_normalizer import from_bytes
 from pyarrow.parquet import ParquetFile, read_metadata
+lazy from python_calamine import CalamineWorkbook
 
 from soilresponse.errors import InputError
 from soilresponse.io import limits
@@ -239,15 +240,13 @@ def _frame(place: str, head: Iterable[list[str]], dated: bool) -> tuple[RawTable
 
 def workbook_tables(place: str, data: bytes, *, dated: bool = True) -> list[RawTable]:
     """Each sheet that has headings. A sheet named Metadata goes above the others, like a preamble."""
-    from python_calamine import CalamineWorkbook
-
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheets = {
             name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
             for name in book.sheet_names
         }
-    except (KeyboardInterrupt, MemoryError):
+    except KeyboardInterrupt, MemoryError:
         raise
     except BaseException as error:  # a damaged workbook can make the library panic, which is no Exception
         raise InputError(f"{place} is not a readable workbook ({error}). Save it again as xlsx.") from error

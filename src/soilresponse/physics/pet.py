@@ -97,7 +97,7 @@ def pet_ratio(record: Floats, other: Floats, latest: int = LATEST_SCALING_DAYS) 
     both = np.flatnonzero(np.isfinite(record + other))[-latest:]
     if len(both) < FEWEST_SCALING_DAYS:
         return np.nan
-    return float(min(max(record[both].sum(), 0) / max(other[both].sum(), 1e-6), LARGEST_RATIO))
+    return float(np.clip(record[both].sum() / np.maximum(other[both].sum(), 1e-6), 0, LARGEST_RATIO))
 
 
 def pet_ahead(dates: Dates, lat: float, weather: Mapping[str, Floats], wanted: Bools) -> Floats:
@@ -134,8 +134,8 @@ def best_pet(
     of method within a record would look like a change in the soil. Days from `stop` on, such as a
     forecast's, have no say in the choice.
     """
-    days = np.any([np.isfinite(weather[k]) for k in ("tair_c", "tmin_c") if k in weather], axis=0)
-    days = np.flatnonzero(days[:stop])
+    known = np.any([np.isfinite(weather[k]) for k in ("tair_c", "tmin_c") if k in weather], axis=0)
+    days = np.flatnonzero(known[:stop])
 
     def has(*keys: str) -> bool:
         return all(k in weather and np.isfinite(weather[k][days]).mean() >= LEAST_MEASURED for k in keys)

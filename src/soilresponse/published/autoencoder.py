@@ -17,6 +17,7 @@ from soilresponse.published.network import Architecture, Ensemble
 from soilresponse.reasons import Doubt, Reason
 from soilresponse.records import VOLUMETRIC, YEAR_DAYS, Floats, Site, grouped
 from soilresponse.suction.method import Arrays, Header
+lazy from soilresponse.published.training import HOLDOUT, train
 
 # Literature: Aqel et al. (2024).
 KINDS = ("type 1", "transitional", "type 2")
@@ -114,8 +115,6 @@ class Autoencoder:
     @classmethod
     def fit(cls, sites: Sequence[Site], *, seed: int = 0, variational: bool = False) -> Self:
         """Learn from every site with enough water content; if units are mixed, from volumetric ones only."""
-        from soilresponse.published.training import HOLDOUT, train
-
         unit = min((site.theta_unit for site in sites), key=lambda u: (u != VOLUMETRIC, u), default="")
         each = []
         for site in sorted(sites, key=lambda site: site.name):

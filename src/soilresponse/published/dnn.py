@@ -24,6 +24,7 @@ from soilresponse.suction.method import (
     require_known,
     without_band,
 )
+lazy from soilresponse.published.training import draw_holdout, train
 
 # Literature: Aqel et al. (2024).
 LAYOUT = Architecture((32, 32, 16, 8), normalise_after=2)  # the paper gives the depth, not the widths
@@ -99,7 +100,6 @@ class SuctionNetwork:
         rng: np.random.Generator,
         weight: Floats | float = 1.0,
     ) -> Self:
-        from soilresponse.published.training import train
 
         target = np.log10(suction_kpa.clip(LEAST_KPA)) if log_target else suction_kpa
         centre, scale = float(target.mean()), float(target.std()) or 1.0
@@ -140,8 +140,6 @@ class SiteNetworks:
         cls, sites: Sequence[Site], *, seed: int = 0, log_target: bool = False, clean: bool = True
     ) -> Self:
         """`clean` applies Appendix A to the training days."""
-        from soilresponse.published.training import draw_holdout
-
         held_dates = {}
 
         def fit_site(site: Site) -> SuctionNetwork:
@@ -252,8 +250,6 @@ class AunnDnn:
 
         Those are "types" for one site of each type, "all", or names. `clean` applies Appendix A.
         """
-        from soilresponse.published.training import draw_holdout
-
         if not 1 <= runs <= MOST_RUNS:
             raise InputError(f"The number of runs must be between 1 and {MOST_RUNS}, not {runs}.")
         autoencoder = Autoencoder.fit(sites, seed=seed, variational=variational)

@@ -1,6 +1,8 @@
 """The weather inputs of the published resilience method (Section 2.2.1 of the paper)."""
 
 import numpy as np
+lazy from statsmodels.nonparametric.smoothers_lowess import lowess
+lazy from statsmodels.tsa.seasonal import STL
 
 from soilresponse.errors import SiteDeclined
 from soilresponse.physics.seasons import year_fraction
@@ -17,8 +19,6 @@ SEASONS = 24  # half-months, whose means stand in for missing weather inside the
 
 def decompose(daily: Floats) -> tuple[Floats, Floats]:
     """The seasonal part by STL, and a 90-day LOESS of the rest. There must be no gaps."""
-    from statsmodels.tsa.seasonal import STL
-
     jump = CYCLE_DAYS // 10  # the long smoothers are interpolated between every 18th day, as in R's stl
     seasonal = STL(daily, period=CYCLE_DAYS, trend_jump=jump, low_pass_jump=jump).fit().seasonal
     return seasonal, _trend(daily - seasonal)
@@ -26,8 +26,6 @@ def decompose(daily: Floats) -> tuple[Floats, Floats]:
 
 def _trend(values: Floats) -> Floats:
     """LOESS, as a running mean away from the ends: statsmodels' time grows with the length squared."""
-    from statsmodels.nonparametric.smoothers_lowess import lowess
-
     half, days = TREND_DAYS // 2, np.arange(float(TREND_DAYS))
     tricube = (1 - np.abs(np.linspace(-1, 1, 2 * half + 1)) ** 3) ** 3
     first, last = (

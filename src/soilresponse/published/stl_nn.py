@@ -19,6 +19,7 @@ from soilresponse.reasons import Doubt, Reason, Remark, State, sentences
 from soilresponse.records import Floats, Site
 from soilresponse.resilience.drought import cut_to_question, find_event
 from soilresponse.resilience.verdict import Assessment, PeriodBias, Question, Verdict
+lazy from soilresponse.published.training import train
 
 
 def judge(
@@ -203,7 +204,6 @@ def _propose(
 
 
 def _train(reference: _Prepared, seed: int) -> Ensemble:
-    from soilresponse.published.training import train
 
     inputs = reference.inputs(reference.class_limits())
     days = np.isfinite(inputs).all(axis=1)

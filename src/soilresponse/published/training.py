@@ -81,7 +81,7 @@ def train(
     centre, scale = np.zeros(inputs.shape[1]), np.ones(inputs.shape[1])
     if standardise:
         seen = inputs[~held.all(axis=0)]
-        centre, scale = seen.mean(axis=0), np.where(np.ptp(seen, axis=0) > 0, seen.std(axis=0), 1)
+        centre[:], scale[:] = seen.mean(axis=0), np.where(np.ptp(seen, axis=0) > 0, seen.std(axis=0), 1)
 
     size = max(LEAST_ROWS, 1 << (count - 1).bit_length())
     x, y = (jax.device_put(_padded(v, size)) for v in ((inputs - centre) / scale, targets.reshape(count, -1)))

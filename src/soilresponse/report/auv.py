@@ -11,7 +11,7 @@ from soilresponse.report import figures as fig
 from soilresponse.report.page import Block, Chart, Columns, Facts, Heading, Note, Row, Table, render
 
 VALUE = "Autoencoder value (no unit)"
-KIND_COLOURS = dict(zip(KINDS, (fig.ORANGE, fig.GREEN, fig.BLUE), strict=True))
+KIND_COLOURS: dict[str, str] = dict(zip(KINDS, (fig.ORANGE, fig.GREEN, fig.BLUE), strict=True))
 LOOKS = {kind: (KIND_COLOURS[kind], fig.SYMBOLS[n]) for n, kind in enumerate(KINDS)}
 
 

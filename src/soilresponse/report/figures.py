@@ -5,19 +5,17 @@ Every text given to these functions stays text. Further keywords go into the tra
 
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+lazy import plotly.graph_objects as go
 
-if TYPE_CHECKING:
-    import plotly.graph_objects as go
-
-Figure: TypeAlias = dict[str, Any]
-Trace: TypeAlias = dict[str, Any]
-Mark: TypeAlias = dict[str, Any]
-Look: TypeAlias = tuple[str, str]  # a colour and a symbol
+type Figure = dict[str, Any]
+type Trace = dict[str, Any]
+type Mark = dict[str, Any]
+type Look = tuple[str, str]  # a colour and a symbol
 
 # The palette of Okabe and Ito, which stays distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED, SKY, PURPLE = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7"
@@ -278,8 +276,6 @@ def stacked(panels: Sequence[Figure], marks: Iterable[Mark] = ()) -> Figure:
     return {"data": data, "layout": layout | {"xaxis": layout["xaxis"] | {"anchor": f"y{number}"}}}
 
 
-def to_plotly(drawing: Figure) -> "go.Figure":
+def to_plotly(drawing: Figure) -> go.Figure:
     """The same figure as a Plotly object, for notebooks."""
-    import plotly.graph_objects as go
-
     return go.Figure(drawing, skip_invalid=True)  # Plotly releases differ in cosmetic options

@@ -91,7 +91,7 @@ def map_figure(values: xr.DataArray, label: str = "") -> fig.Figure:
     """One variable as an image, or as points for a list of locations. Large maps show every n-th pixel."""
     on_axes = values.ndim == 2 and ("lat" not in values.coords or values["lat"].ndim == 1)
     if on_axes and (filled := np.argwhere(values.notnull().to_numpy())).size:
-        values = values[tuple(map(slice, filled.min(axis=0), filled.max(axis=0) + 1))]
+        values = values[tuple(map(slice, filled.min(axis=0), filled.max(axis=0) + 1, strict=True))]
     step = int(np.ceil((values.size / (MOST_CELLS if on_axes else MOST_POINTS)) ** (1 / values.ndim)))
     values = values[(slice(None, None, step),) * values.ndim].load()
     placed, z = "lat" in values.coords, values.to_numpy().astype(np.float32)

@@ -6,7 +6,7 @@ from functools import cache
 from html import escape
 from importlib.resources import files
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ MOST_STEP = 30  # days; a series that is thinned further no longer shows its sea
 STEP_MARGIN = 1.2  # a panel shrinks less than its series: its text stays, and rougher series pack worse
 MOST_ROWS = 2000  # a longer table makes the page slow, and is better read from its CSV file
 P_VALUE = "p"  # a format: three decimals, and <0.001 below that
-Columns: TypeAlias = Mapping[str, str | tuple[str, str]]  # headings, or headings with their format
+type Columns = Mapping[str, str | tuple[str, str]]  # headings, or headings with their format
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class Chart:
 class Row:
     """Blocks side by side, as many as the screen has room for."""
 
-    blocks: Sequence["Block"]
+    blocks: Sequence[Block]
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,10 +115,10 @@ class Sites:
     """A chooser and the chosen site's panel; one for each page. `panel` gets the site's place in `names`."""
 
     names: Sequence[str]
-    panel: Callable[[int], Iterable["Block"]]
+    panel: Callable[[int], Iterable[Block]]
 
 
-Block: TypeAlias = str | Heading | Note | Links | Facts | Table | Chart | Row | Sites
+type Block = str | Heading | Note | Links | Facts | Table | Chart | Row | Sites
 
 
 def render(title: str, intro: str, blocks: Iterable[Block]) -> str:

@@ -85,7 +85,7 @@ def _band(low: float, high: float) -> str:
 def _latest_table(outcomes: Sequence[SuctionOutcome], latest: pd.DataFrame) -> Table:
     rows = latest.assign(
         day=latest["date"].dt.strftime("%Y-%m-%d").fillna("no answer"),
-        band=list(map(_band, latest["low_kpa"], latest["high_kpa"])),
+        band=list(map(_band, latest["low_kpa"], latest["high_kpa"], strict=True)),
         depth=[outcome.site.depth_cm for outcome in outcomes],
     )
     columns: dict[str, str | tuple[str, str]] = {
@@ -130,7 +130,7 @@ def _days_table(outcome: SuctionOutcome, days: slice, drier: Sequence[Drier]) ->
     columns = {
         "Day": site.dates[days],
         "Predicted (kPa)": predicted.suction_kpa[days].astype(float),
-        "90 % band (kPa)": list(map(_band, predicted.low_kpa[days], predicted.high_kpa[days])),
+        "90 % band (kPa)": list(map(_band, predicted.low_kpa[days], predicted.high_kpa[days], strict=True)),
         "Measured (kPa)": site.suction_kpa[days],
         **probability_columns(drier, days),
         "Rain (mm)": site.precip_mm[days],

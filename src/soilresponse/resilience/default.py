@@ -128,7 +128,7 @@ def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | N
     verdict = replace(
         found.verdict,
         probability=float(evidence.weights() @ evidence.beyond(k, threshold / mean)),
-        amplitude=yearly[: max(len(yearly) - 1, 1)].max() if yearly.size else np.nan,
+        amplitude=float(yearly[: max(len(yearly) - 1, 1)].max()) if yearly.size else np.nan,
         p_value=evidence.p_value(k),
         detection_limit=max(DETECTABLE * error, threshold + 2 * error),
         threshold=threshold,
@@ -141,7 +141,7 @@ def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | N
     bias = -mean * (own.residual - _faults(evidence, k))
     last = own.time > max(own.time[-1] - LAST_YEARS, in_years(event.end + 1))
     drifts = bias[:, last].mean(axis=1) - bias[:, own.time < in_years(event.start)].mean(axis=1)
-    drift = weights @ drifts
+    drift = float(weights @ drifts)
     reach = Z95 * np.sqrt(error**2 + weights @ (drifts - drift) ** 2)
     verdict = replace(verdict, drift=drift, drift_low=drift - reach, drift_high=drift + reach)
     if outcome in ALARMS:

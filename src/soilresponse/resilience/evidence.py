@@ -120,7 +120,7 @@ def weigh(profile: Profile, event: Span) -> Evidence:
         profile.sensor,
         len(profile.sensors),
     )
-    tried = shapes(start, stop, profile.time.max())
+    tried = shapes(start, stop, float(profile.time.max()))
     alike = ALIKE * np.exp(-abs(profile.depth[:, None] - profile.depth) / ALIKE_CM) + (1 - ALIKE) * np.eye(
         count
     )

@@ -20,6 +20,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+lazy from scipy.special import stdtr, stdtrit
 
 from soilresponse.periods import Span
 from soilresponse.reasons import Reason
@@ -109,10 +110,10 @@ class Panel:
         known, since = np.isfinite(self.bias), self.since
         before, after = known & (since < 0), known & np.isin(since, list(years_after))
         used = (before.sum(axis=1) >= BASELINE_YEARS) & after.any(axis=1)
-        before, after = (side[used] / side[used].sum(axis=1, keepdims=True) for side in (before, after))
+        first, second = (side[used] / side[used].sum(axis=1, keepdims=True) for side in (before, after))
         stations, row, sensors = np.unique(self.station[used], return_inverse=True, return_counts=True)
-        effects = ((after - before) * np.nan_to_num(self.bias[used])).sum(axis=1)
-        weights = (1 / sensors[row]) @ (after - before) / max(len(stations), 1)
+        effects = ((second - first) * np.nan_to_num(self.bias[used])).sum(axis=1)
+        weights = (1 / sensors[row]) @ (second - first) / max(len(stations), 1)
         return pd.DataFrame(np.bincount(row, effects) / sensors, stations), weights
 
     def steps(self) -> pd.DataFrame:
@@ -140,8 +141,6 @@ def pooled(panel: Panel, years_after: Collection[int], control: Panel | None = N
     A station with treated and control sensors is one unit still, and what its sensors share cancels.
     The degrees of freedom are Satterthwaite's.
     """
-    from scipy.special import stdtr, stdtrit
-
     effects, weights = panel.effects(years_after)
     arms = [effects] if control is None else [effects, -control.effects(years_after)[0]]
     fewest = min(map(len, arms))

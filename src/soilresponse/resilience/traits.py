@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.special import stdtrit
 
 from soilresponse.periods import Span
 from soilresponse.records import Bools, Floats
@@ -75,7 +76,7 @@ def changes(assessment: Assessment, question: Question) -> Iterator[Change]:
         return
     theta = np.where(np.isfinite(site.theta), 100 * assessment.homogenised[0], np.nan)
     starts, stops = (np.searchsorted(site.dates, days) for days in (periods.start, periods.end + 1))
-    years = list(map(slice, starts, stops))
+    years = list(map(slice, starts, stops, strict=True))
     read = np.array([np.isfinite(theta[year]).sum() for year in years])
     whole = read >= max(LEAST_DAYS, LEAST_COVER * float(np.median(read)))
     values = np.full((len(years), len(TRAITS)), np.nan)
@@ -91,8 +92,6 @@ def changes(assessment: Assessment, question: Question) -> Iterator[Change]:
 
 def _compared(trait: str, yearly: Floats, sides: Bools) -> Change:
     """Student's intervals from the scatter within both sides, for years that correlate as ρ^|years apart|."""
-    from scipy.special import stdtrit
-
     counts, years = sides.sum(axis=1), np.arange(len(yearly))
     before, after = weights = sides / counts[:, None]
     correlation = MEMORY ** np.abs(years[:, None] - years)

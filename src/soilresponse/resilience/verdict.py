@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.stats import false_discovery_control
 
 from soilresponse.inspection.breaks import STEPS, Break, Kind
 from soilresponse.periods import Span
@@ -76,8 +77,6 @@ def false_discovery_q(p_values: Floats) -> Floats:
     """
     q, tested = np.array(p_values, float), np.isfinite(p_values)
     if tested.sum() > 1:
-        from scipy.stats import false_discovery_control
-
         q[tested] = false_discovery_control(q[tested])
     return q
 

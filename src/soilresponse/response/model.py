@@ -210,7 +210,7 @@ def fit_response(site: Site, steps: Ints = NO_STEPS) -> Response:
     swing = theta.std()
     margin = MARGIN * swing
     return Response(
-        expected=expected.clip(max(theta.min() - margin, 0), min(theta.max() + margin, 1)),
+        expected=expected.clip(theta.min() - margin, theta.max() + margin).clip(0, 1),
         scored=read & (doubt < UNKNOWABLE),
         doubt=doubt * swing,
         spread=_spread(z, forcing, days, errors),

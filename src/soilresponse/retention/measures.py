@@ -93,7 +93,7 @@ class Estimate(NamedTuple):
     high: float
 
     @classmethod
-    def around(cls, value: float, variance: float, freedom: float, together: int = 1) -> "Estimate":
+    def around(cls, value: float, variance: float, freedom: float, together: int = 1) -> Estimate:
         """Student's interval, widened to hold for `together` values at once (Bonferroni)."""
         half = float(stdtrit(freedom, 1 - 0.025 / together) * np.sqrt(variance))
         return cls(float(value), float(value) - half, float(value) + half)

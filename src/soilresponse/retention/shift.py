@@ -61,7 +61,7 @@ class RangeShift(NamedTuple):
         return f"at {self.name}" if self.from_kpa > 0 and self.to_kpa < np.inf else f"at suctions {self.name}"
 
 
-def _measured(shift: "RangeShift | CurveShift") -> str:
+def _measured(shift: RangeShift | CurveShift) -> str:
     return f"{shift.shift:+z.1f} vol %, 95 % interval {shift.low:+z.1f} to {shift.high:+z.1f}"
 
 

@@ -1,7 +1,6 @@
 """Suction on days that have weather only: water content from the weather first, then suction from that."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +10,8 @@ from soilresponse.records import Site
 from soilresponse.suction.band import NO_LIMIT_KPA, OFFSET_KPA, log_suction
 from soilresponse.suction.forecast_error import wet_rain
 from soilresponse.suction.method import Fitted, Prediction
-
-if TYPE_CHECKING:
-    from soilresponse.response.fill import Filled
+lazy from soilresponse.inspection.station import Inspection
+lazy from soilresponse.response.fill import Filled, fill_site
 
 MOST_DAYS_AHEAD = 14  # judgement: as far as the band was tested
 
@@ -63,8 +61,6 @@ def with_days_ahead(site: Site, model: Fitted, measured: Prediction) -> Predicti
     )
 
 
-def _filled(site: Site) -> "Filled":
-    from soilresponse.inspection.station import Inspection
-    from soilresponse.response.fill import fill_site
+def _filled(site: Site) -> Filled:
 
     return fill_site(site, Inspection(site).response())

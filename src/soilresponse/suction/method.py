@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -103,10 +103,7 @@ class Fingerprint:
         return bool(self.matches_by_day(site)[-1:].all())
 
 
-Part = TypeVar("Part")
-
-
-def fit_each(
+def fit_each[Part](
     sites: Sequence[Site], fit: Callable[[Site], Part]
 ) -> tuple[dict[str, Part], dict[str, Fingerprint], list[str]]:
     """`fit` for each site that allows it, those sites' fingerprints, and why the others were left out."""

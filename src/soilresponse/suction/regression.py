@@ -57,7 +57,7 @@ class Sample(NamedTuple):
     ceiling_kpa: Floats
     drying: Bools
 
-    def where(self, rows: Bools | slice) -> "Sample":
+    def where(self, rows: Bools | slice) -> Sample:
         picked: list[Any] = [values[rows] for values in self]
         return Sample(*picked)
 

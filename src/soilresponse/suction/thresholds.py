@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.special import log_ndtr, ndtr
 
 from soilresponse.errors import InputError
 from soilresponse.periods import first_month, split
@@ -68,7 +69,7 @@ def checked(thresholds: Iterable[float] | float | None) -> tuple[float, ...]:
     for given in thresholds:
         try:
             kpa = float(f"{float(given):g}")
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"--threshold {given}: give a number of kPa, such as 100.") from None
         if not 0 < kpa < NO_LIMIT_KPA:
             raise InputError(
@@ -85,8 +86,6 @@ def probability_drier(kpa: float, prediction: Prediction, readings: Floats, may_
     A reading r at a tensiometer's limit gives P(> kpa) / P(> r). One near a floor, on the days on which the
     sensor `may_have_floor`, gives 1 - P(< kpa) / P(< r).
     """
-    from scipy.special import log_ndtr, ndtr
-
     dielectric = proven_dielectric(readings)
     at_ceiling = ~dielectric & (readings >= NEAR_CEILING_KPA) & (readings <= TENSIOMETER_MOST_KPA)
     at_floor = may_have_floor & (readings >= BELOW_FLOOR_KPA) & (readings < NEAR_FLOOR_KPA)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import netCDF4
 import numpy as np
@@ -22,7 +22,7 @@ from soilresponse.io.ownership import RUN_FILE, Record
 from soilresponse.records import Dates
 from soilresponse.variables import Unit
 
-CubeInput: TypeAlias = Path | xr.Dataset
+type CubeInput = Path | xr.Dataset
 
 SUFFIXES = (".nc", ".nc4", ".h5", ".hdf5", ".he5")
 RESULT_MARK = "soilresponse_store_version"  # the attribute by which our own maps are known

@@ -4,17 +4,18 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+lazy from scipy.spatial import KDTree
 
 from soilresponse.errors import InputError
 from soilresponse.records import Floats, Ints
 from soilresponse.variables import PROPERTIES, TEXTURES, texture_class
 
-Tile: TypeAlias = tuple[slice, slice]
+type Tile = tuple[slice, slice]
 
 EARTH_RADIUS_KM = 6371.0  # the mean radius, by convention
 
@@ -181,7 +182,6 @@ class Grid:
 
     @cached_property
     def _tree(self) -> tuple[Any, Ints, float]:
-        from scipy.spatial import KDTree
 
         points = _in_space(*self.positions((slice(None), slice(None))))
         placed = np.flatnonzero(np.isfinite(points).all(axis=1))
