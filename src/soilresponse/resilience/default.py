@@ -142,7 +142,7 @@ def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | N
     last = own.time > max(own.time[-1] - LAST_YEARS, in_years(event.end + 1))
     drifts = bias[:, last].mean(axis=1) - bias[:, own.time < in_years(event.start)].mean(axis=1)
     drift = float(weights @ drifts)
-    reach = Z95 * np.sqrt(error**2 + weights @ (drifts - drift) ** 2)
+    reach = Z95 * float(np.sqrt(error**2 + weights @ (drifts - drift) ** 2))
     verdict = replace(verdict, drift=drift, drift_low=drift - reach, drift_high=drift + reach)
     if outcome in ALARMS:
         course = weights @ [shape.at(own.time) for shape in evidence.shapes]
