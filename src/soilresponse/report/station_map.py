@@ -1,10 +1,12 @@
-"""The layout of a small map of stations, in pixels, with a scale and no base map."""
+"""The layout of a small map of stations, in pixels, with a scale, coastlines and borders."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from soilresponse.records import Floats
+from soilresponse.report import borders
 from soilresponse.trafficability.stations import Outlook
 
 WIDTH, MOST_HEIGHT, MARGIN = 360, 300, 34
@@ -22,13 +24,20 @@ def layout(outlooks: Sequence[Outlook]) -> dict[str, Any] | None:
     if not placed:
         return None
     lat, lon = np.array([(outlooks[place].lat, outlooks[place].lon) for place in placed]).T
-    east = ((lon - lon[0] + 180) % 360 - 180) * np.cos(np.radians(lat.mean())) * KM_PER_DEGREE
-    south = -lat * KM_PER_DEGREE
-    km_per_pixel = max(np.ptp(east) / (WIDTH - 2 * MARGIN), np.ptp(south) / (MOST_HEIGHT - 2 * MARGIN))
-    if not km_per_pixel:
+    inner = borders.Extent.around(lat, lon)
+    wide, high = (inner.east - inner.west) / inner.stretch, inner.north - inner.south
+    degrees = max(wide / (WIDTH - 2 * MARGIN), high / (MOST_HEIGHT - 2 * MARGIN))  # of latitude, in a pixel
+    if not degrees:
         return None
-    xs = np.round(WIDTH / 2 + (east - (east.min() + east.max()) / 2) / km_per_pixel).astype(int).tolist()
-    ys = np.round(MARGIN + (south - south.min()) / km_per_pixel).astype(int).tolist()
+    height, km_per_pixel = round(high / degrees) + 2 * MARGIN + LINE, degrees * KM_PER_DEGREE
+    middle, aside = (inner.west + inner.east) / 2, WIDTH / 2 * degrees * inner.stretch
+    north = inner.north + MARGIN * degrees
+    shown = borders.Extent(middle - aside, middle + aside, north - height * degrees, north)
+
+    def pixels(lon: Floats, lat: Floats) -> Floats:
+        return np.round([(lon - shown.west) / inner.stretch / degrees, (north - lat) / degrees])
+
+    xs, ys = pixels(inner.longitudes(lon), lat).astype(int).tolist()
     taken: list[Box] = [(x - RADIUS, y - RADIUS, x + RADIUS, y + RADIUS) for x, y in zip(xs, ys, strict=True)]
     marks = [
         (place, x, y, _label(outlooks[place].station, x, y, taken))
@@ -41,11 +50,25 @@ def layout(outlooks: Sequence[Outlook]) -> dict[str, Any] | None:
     )
     return {
         "width": WIDTH,
-        "height": max(ys) + MARGIN + LINE,
+        "height": height,
         "radius": RADIUS,
         "scale": scale,
         "marks": marks,
+        "lines": {kind: _path(pixels(*line)) for kind, line in borders.lines(shown, WIDTH // 2).items()},
     }
+
+
+def _path(points: Floats) -> str:
+    """SVG's path through points on (2, point) with NaN after each line, in steps, which pack well.
+
+    >>> _path(np.array([[1, 3, np.nan, 5, 5, np.nan], [1, 0, np.nan, 5, 7, np.nan]]))
+    'M1 1l2 -1M5 5l0 2'
+    """
+    lines = np.split(points.T, np.flatnonzero(np.isnan(points[0])) + 1)[:-1]
+    return "".join(
+        "M{:.0f} {:.0f}l".format(*line[0]) + " ".join(map(str, np.diff(line[:-1].astype(int), axis=0).flat))
+        for line in lines
+    )
 
 
 def _label(name: str, x: int, y: int, taken: list[Box]) -> tuple[int, int] | None:

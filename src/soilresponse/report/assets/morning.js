@@ -112,6 +112,7 @@ function drawMap() {
   const layer = (answer) => marks.filter((mark) => mark.matches(`.${answer}`));
   filled(
     document.querySelector("svg"), { viewBox: `0 0 ${map.width} ${map.height}` },
+    ...Object.entries(map.lines).map(([kind, d]) => svg("path", { class: kind, d })),
     svg("path", { d: `M16 ${foot - 4}v4h${length}v-4` }),
     svg("text", { x: 16 + length / 2, y: foot - 11 }, distance),
     ...["yes", "unknown", "no"].flatMap(layer), // where marks overlap, a yes hides no other answer
