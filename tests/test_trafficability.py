@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import soilresponse as sr
 from soilresponse.errors import InputError
-from soilresponse.records import Site
+from soilresponse.records import Site, to_records
 from soilresponse.suction.method import Prediction
 from soilresponse.trafficability.clearance import judge
 from soilresponse.trafficability.evidence import weigh
@@ -175,3 +176,17 @@ def test_the_positions_that_grid_stores_hold_stay():
     assert SOURCES[:5] == ("none", "measured", "modelled", "forecast", "carried over")
     assert CLASSES[:5] == ("unknown", "wet", "very moist", "moist", "dry")
     assert (PERMITS[4], Obstacle.TOO_WET.position, Obstacle.TOO_STONY.position) == ("any vehicle", 4, 14)
+
+
+def test_accept_depth_is_a_keyword_of_predict():
+    days = START + np.arange(60)
+    series = {"suction_kpa": np.linspace(50, 65, 60), "precip_mm": np.zeros(60), "pet_mm": np.full(60, 3.0)}
+    records = to_records([Site.of("field", days, depth_cm=20.0, clay_pct=20.0, **series)])
+
+    def answer(**options):
+        row = sr.SuctionModel.bundled().predict(records, today=days[-1], **options).stations.iloc[0]
+        return row["may_drive"], row["needed_kpa"]
+
+    assert answer() == ("unknown", 10)
+    assert answer(accept_depth=True) == answer(rules=Rules(accept_depth=True)) == ("yes", 10)
+    assert answer(accept_depth=True, rules=Rules(moist_kpa=12)) == ("yes", 12)

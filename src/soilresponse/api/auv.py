@@ -68,10 +68,33 @@ class AutoencoderValues(Result):
 def autoencoder_values(
     data: Data, *, variational: bool = False, within_km: float = WITHIN_KM, check: bool = True, seed: int = 0
 ) -> AutoencoderValues:
-    """Train one autoencoder on all series, and give each its value, from 1.9 to 7.0, and its type.
+    """Describe each site's water content dynamics by one number, from 1.9 to 7.0, and by a type.
 
-    Series with the label `product` are satellite data. Each station is compared with each product's nearest
-    series, if that lies `within_km`. Values compare within one run only.
+    One autoencoder is trained on all series, so values compare within one run only.
+
+    Parameters
+    ----------
+    data : path, list of paths, pandas.DataFrame or xarray.Dataset
+        Water content over at least ten months. Series with the label `product` are satellite data.
+        For reading options such as `weather` or `depth_cm`, pass the result of `read`.
+    variational : bool, default False
+        Use a variational autoencoder.
+    within_km : float, default 30
+        A station is compared with each product's nearest series, if that lies within this distance.
+    check : bool, default True
+        Leave out readings that fail a check.
+    seed : int, default 0
+        For the training. The same input and seed give the same values.
+
+    Returns
+    -------
+    AutoencoderValues
+        `summary` has each site's `auv` and `type`, and `comparison` a row for each station and product.
+        Also ``plot()``, ``plot_comparison()``, ``html()`` and ``save(folder)``.
+
+    References
+    ----------
+    Aqel et al. (2024), sections 2.3 and 4.2, doi:10.5194/gmd-17-6949-2024.
     """
     if not within_km > 0:
         raise InputError(f"--within-km {within_km}: give a positive distance.")

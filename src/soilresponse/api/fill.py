@@ -56,7 +56,17 @@ class Filling:
         )
 
     def plot(self, site: str) -> Figure:
-        """One site's readings, and the filled days with their band."""
+        """Draw one site's readings, and the filled days with their band.
+
+        Parameters
+        ----------
+        site : str
+            Its name, as in `summary`.
+
+        Returns
+        -------
+        plotly.graph_objects.Figure
+        """
         record, filled = named(site, self.sites)
         low, theta, high = (
             100 * np.where(np.isnan(record.theta), x, np.nan) for x in (filled.low, filled.theta, filled.high)
@@ -71,7 +81,13 @@ class Filling:
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the table as one CSV file."""
+        """Write `table` as one CSV file.
+
+        Parameters
+        ----------
+        path : path
+            The file. One that exists is replaced only if soilresponse wrote it and it is unchanged.
+        """
         write_table(path, self._table(), self.run)
 
     def __repr__(self) -> str:
@@ -79,9 +95,24 @@ class Filling:
 
 
 def fill(data: Data, *, check: bool = True) -> Filling:
-    """Water content with a 90 % band for gaps and for days ahead that have only weather.
+    """Estimate water content, with a 90 % band, in gaps and on days ahead that have only weather.
 
-    A gap draws on the station's other sensors. With `check`, flagged readings count as gaps.
+    A water balance is fitted to each sensor. Its error is carried into a gap from the readings on both
+    sides, and from the station's other sensors. See "The smoother" in docs/theory.md.
+
+    Parameters
+    ----------
+    data : path, list of paths, pandas.DataFrame or xarray.Dataset
+        Water content, rain and PET. A site needs 60 readings spread over 180 days.
+        For reading options such as `weather` or `depth_cm`, pass the result of `read`.
+    check : bool, default True
+        Treat readings that fail a check as gaps.
+
+    Returns
+    -------
+    Filling
+        `table` has `site`, `date`, `theta`, `theta_low`, `theta_high` (m³/m³) and `source`. `summary` has
+        a row for each site, with the `reason` if it could not be filled. Also ``plot(site)``, ``save(path)``.
     """
     records = read(data)
     require_water_content(records)

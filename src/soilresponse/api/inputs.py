@@ -55,22 +55,51 @@ def read(
     depth_unit: str | None = None,
     skip_unreadable: bool = False,
 ) -> xr.Dataset:
-    """Daily records on (site, time) from files, folders, network files, a DataFrame or a Dataset.
+    """Read files or tables into daily records, which every other call accepts.
 
-    weather: files whose weather the sites get in place of their own.
-    forecast: files that continue each site's weather, from its last observed day.
-        The text "open-meteo", as either, fetches it. Each station's position is then sent to that service.
-    sites: a table with a row of properties and group labels for each site or station.
-    columns: what headings mean, as in `{"VWC_1": "theta:%@20"}`: VARIABLE[:UNIT][@DEPTH in cm][#LABEL],
-        or "ignore".
-    lat, lon, depth_cm, clay_pct: for the sites that state none.
-    dates: "dmy", "mdy" or "ymd", where the dates leave their order open.
-    stamps: whether a time stamp is the "start" or the "end" of its interval.
-    depth_unit: "cm", "mm", "m" or "in", for depths that state no unit.
-    skip_unreadable: go on without a file or station that would stop the run, and say so in the notes.
+    Units are converted, and readings within a day are gathered into one value. No reading is checked yet.
 
-    `attrs["inputs"]` lists the files, `attrs["notes"]` says what was understood and what was set aside,
-    and `attrs["reading"]` holds the options given, what was left out and any `weather_credit`, as JSON.
+    Parameters
+    ----------
+    data : path, list of paths, pandas.DataFrame or xarray.Dataset
+        Files, folders or network files. A DataFrame is laid out like a file, with a `site` column if it
+        holds several sites. docs/inputs.md describes the layouts.
+    weather : path or list of paths, optional
+        Files whose weather the sites get in place of their own. The text "open-meteo" fetches it, and
+        sends each station's position to that service.
+    forecast : path or list of paths, optional
+        Files that continue each site's weather from its last observed day, or "open-meteo".
+    sites : path or pandas.DataFrame, optional
+        A table with a row for each site or station: properties such as `depth_cm`, and your own labels.
+    columns : dict or list of str, optional
+        What headings mean, as in ``{"VWC_1": "theta:%@20"}`` or ``["VWC_1=theta:%@20"]``. A meaning is
+        VARIABLE[:UNIT][@DEPTH in cm][#LABEL], or "ignore".
+    lat, lon : float, optional
+        The position of sites that state none, in degrees north and east. PET from temperature needs `lat`.
+    depth_cm : float, optional
+        The depth of sensors that state none.
+    clay_pct : float, optional
+        The clay content of sites that state none. For driving, unknown clay counts as much clay.
+    dates : {"dmy", "mdy", "ymd"}, optional
+        The order of day, month and year, where the dates leave it open.
+    stamps : {"start", "end"}, optional
+        Whether a time stamp marks the start or the end of its interval.
+    depth_unit : {"cm", "mm", "m", "in"}, optional
+        The unit of depths that state none.
+    skip_unreadable : bool, default False
+        Go on without a file or station that would stop the run, and say so in the notes.
+
+    Returns
+    -------
+    xarray.Dataset
+        Variables on (site, time), such as `theta` in m³/m³, `suction_kpa`, `precip_mm` and `pet_mm`.
+        ``attrs["notes"]`` says what was understood and what was set aside, and ``attrs["inputs"]`` lists
+        the files. ``attrs["reading"]`` is JSON: the options, what was left out, and any `weather_credit`.
+
+    Raises
+    ------
+    InputError
+        If the input is unusable or ambiguous. The message gives the way out.
     """
     defaults = {"weather": weather, "lat": lat, "lon": lon, "depth_cm": depth_cm, "clay_pct": clay_pct}
     table = "a table" if isinstance(sites, pd.DataFrame) else sites
@@ -106,10 +135,20 @@ def read(
 
 
 def list_columns(data: Data, **options: Any) -> pd.DataFrame:
-    """What `read` makes of every column, with the same options. It also lists input on which `read` stops.
+    """Show what `read` makes of every column, even of input on which `read` stops.
 
-    The table has `file`, `column`, `use`, `meaning`, `unit`, `depth_cm` and `reason`. `use` is "used",
-    "set aside", or "open" where a question stops the reading. No service is asked for weather.
+    Parameters
+    ----------
+    data : path, list of paths, pandas.DataFrame or xarray.Dataset
+        As for `read`.
+    **options
+        Any option of `read`. No service is asked for weather.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each column, with `file`, `column`, `use`, `meaning`, `unit`, `depth_cm` and `reason`.
+        `use` is "used", "set aside", or "open" where a question stops the reading.
     """
     signature(read).bind(data, **options)
     forecast = weather_sources(options.get("forecast") or (), Path(), "Options")

@@ -159,7 +159,17 @@ class SuctionResult(Result):
         return {morning.CHARTS_FILE: charts}
 
     def plot(self, site: str | None = None) -> go.Figure:
-        """A site's suction with its band and readings; without a name, the first site's."""
+        """Draw a site's suction with its band and readings.
+
+        Parameters
+        ----------
+        site : str, optional
+            Its name, as in `summary`. Unless given: the first site.
+
+        Returns
+        -------
+        plotly.graph_objects.Figure
+        """
         by_name = {outcome.site.name: outcome for outcome in self.outcomes}
         outcome = self.outcomes[0] if site is None else named(site, by_name)
         report = trafficability if self.about_driving else suction
@@ -183,10 +193,26 @@ def _against(outcome: SuctionOutcome, kpa: float, today: np.datetime64) -> Drier
 
 
 class SuctionModel:
-    """Suction from water content and weather, by `default`, `curve`, `dnn` or `aunn-dnn`.
+    """A model of suction from water content and weather.
 
-    `options` are the published methods': `log_target` for both networks; `training_sites`, `variational`
-    and `runs` for `aunn-dnn`.
+    Get one with ``SuctionModel.bundled()``, ``SuctionModel().fit(data)`` or ``SuctionModel.load(path)``,
+    and then call `predict`. See "The suction model" in docs/theory.md.
+
+    Parameters
+    ----------
+    method : {"default", "curve", "dnn", "aunn-dnn"}, default "default"
+        "curve" is a van Genuchten curve for each site. "dnn" is the neural network of Aqel et al. (2024)
+        for each site, and "aunn-dnn" their one network for all sites. Only "default" gives a band, without
+        which no prediction clears a machine.
+    seed : int, default 0
+        For training the networks. The other two methods have nothing random.
+    **options
+        For the networks only:
+
+        - ``log_target=True`` learns the logarithm of suction.
+        - `training_sites` ("aunn-dnn") is a list of names, "all", or by default "types": one of each type.
+        - ``variational=True`` ("aunn-dnn") uses a variational autoencoder.
+        - `runs` ("aunn-dnn") is the number of trainings to average, by default 20.
     """
 
     def __init__(self, method: str = "default", *, seed: int = 0, **options: Any) -> None:
@@ -218,9 +244,29 @@ class SuctionModel:
     def fit(
         self, data: Data, *, from_bundled: bool = False, new_sites_only: bool = False, check: bool = True
     ) -> Self:
-        """Learn from the sites with suction readings, and from nothing else unless `from_bundled`.
+        """Learn from the sites that have suction readings.
 
-        With `new_sites_only` the model keeps no site's name or readings, and takes every site as new.
+        Parameters
+        ----------
+        data : path, list of paths, pandas.DataFrame or xarray.Dataset
+            Water content, suction, rain and PET. To learn about other sites, it takes three or more.
+            For reading options such as `weather` or `depth_cm`, pass the result of `read`.
+        from_bundled : bool, default False
+            Start from the bundled model's regression, which is best with few readings. Default method only.
+        new_sites_only : bool, default False
+            Keep no site's name or readings, and take every site as new. Default method only.
+        check : bool, default True
+            Leave out readings that fail a check. The networks use their paper's cleaning instead.
+
+        Returns
+        -------
+        SuctionModel
+            This model, fitted. Its `notes` say which sites were left out, and why.
+
+        Raises
+        ------
+        InputError
+            If no site has enough to learn from.
         """
         if (from_bundled or new_sites_only) and self.method != "default":
             raise InputError("--from-bundled and --new-sites-only go with the default method only.")
@@ -239,17 +285,45 @@ class SuctionModel:
         *,
         machine: Machine | None = None,
         rules: Rules | None = None,
+        accept_depth: bool = False,
         today: str | datetime.date | np.datetime64 | None = None,
         thresholds: Iterable[float] | float | None = None,
         check: bool = True,
     ) -> SuctionResult:
-        """Suction and trafficability on each day, and the answer for `today`, by default the calendar's.
+        """Give each day's suction with its 90 % band, and say whether a machine may drive.
 
-        Without a machine, the answer is for the lightest tracked one. For each of the `thresholds`, in kPa,
-        the result also has each day's probability of being drier, and the count of such days in each season.
+        Parameters
+        ----------
+        data : path, list of paths, pandas.DataFrame or xarray.Dataset
+            Water content with rain and PET, or suction readings. Later weather gives the days ahead.
+            For reading options such as `weather` or `depth_cm`, pass the result of `read`.
+        machine : Machine, optional
+            Stands for --weight, --pressure and --tyres. Unless given: the lightest tracked machine.
+        rules : Rules, optional
+            Stands for --limit, as in ``Rules(dry_kpa=25)``. Unless given: the Swiss limits.
+        accept_depth : bool, default False
+            Let a sensor outside the rules' depths (30 to 40 cm), or at no known depth, clear a site, with a
+            margin for the distance. The same as ``Rules(accept_depth=True)``; either one switches it on.
+        today : str, datetime.date or numpy.datetime64, optional
+            The day to answer for, such as "2024-06-15". Unless given: the calendar's.
+        thresholds : float or list of float, optional
+            Suctions in kPa. For each, the result has every day's probability of being drier, and the count of
+            such days in each season.
+        check : bool, default True
+            Leave out readings that fail a check.
+
+        Returns
+        -------
+        SuctionResult
+            `daily` has each day's `suction_kpa`, `low_kpa` and `high_kpa`, and `latest` each site's on `today`
+            or its last day before. `stations` has `may_drive` and `obstacle` for today and each day ahead, and
+            `summary` each sensor's answer for today. `dry_days` has the counts for `thresholds`.
+            Also ``plot(site)``, ``html()`` and ``save(folder)``.
         """
         levels = checked(thresholds)
         fitted, day, rules, records = self.fitted, _day(today), rules or Rules(), read(data)
+        if accept_depth:
+            rules = replace(rules, accept_depth=True)
         retired = json.loads(records.attrs["reading"]).get("retired", ())
         sites = with_neighbours(with_expected(to_sites(records), self._stations, retired), fitted)
         outcomes = side_by_side(lambda site: assess_as_read(site, fitted, machine, rules, check, day), sites)
@@ -261,12 +335,28 @@ class SuctionModel:
         return SuctionResult(run, outcomes, day, machine, rules, self.method, levels)
 
     def save(self, path: PathLike) -> None:
-        """Write the model file."""
+        """Write the model to a file, for `load` or for ``suction predict --model``.
+
+        Parameters
+        ----------
+        path : path
+            The file, such as "model.npz". It names the sites, unless the fit had `new_sites_only`.
+        """
         save_model(path, self.method, self.fitted, self._stations)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Open a model file."""
+        """Open a model file. It holds only numbers and text, so opening it runs no code.
+
+        Parameters
+        ----------
+        path : path
+            A file from `save` or ``suction fit``, of this or an earlier release.
+
+        Returns
+        -------
+        SuctionModel
+        """
         method, fitted, stations = load_model(path)
         model = cls(method)
         model._fitted, model._inputs, model._stations = fitted, (str(path),), stations
@@ -274,7 +364,14 @@ class SuctionModel:
 
     @classmethod
     def bundled(cls) -> Self:
-        """The model that comes with the package. It answers for any mineral soil."""
+        """Open the model that comes with the package, which needs no suction readings.
+
+        It answers for any mineral soil, to within a factor of about three: see docs/model-card.md.
+
+        Returns
+        -------
+        SuctionModel
+        """
         model = cls()
         model._fitted = load_model()[1]
         return model

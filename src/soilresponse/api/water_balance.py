@@ -23,9 +23,25 @@ class WaterBalance:
 
 
 def water_balance(data: Data, *, check: bool = True) -> WaterBalance:
-    """The parameters, stores and fluxes of the model that `fill` and `assess_resilience` use.
+    """Fit the water balance that `fill` and `assess_resilience` use, and show its stores and fluxes.
 
-    Stores are in mm at the end of the day, and fluxes in mm a day. `check` leaves flagged readings out.
+    Only water content is fitted, so the fluxes are the model's account and not measurements.
+    See "The water balance" in docs/theory.md.
+
+    Parameters
+    ----------
+    data : path, list of paths, pandas.DataFrame or xarray.Dataset
+        Water content, rain and PET. With air temperature, snow and frost are modelled too.
+        For reading options such as `weather` or `depth_cm`, pass the result of `read`.
+    check : bool, default True
+        Leave out readings that fail a check.
+
+    Returns
+    -------
+    WaterBalance
+        `parameters` has a row for each site and parameter, with its unit and meaning. `daily` has the read
+        and the expected water content in m³/m³, the stores in mm at the end of the day, and the fluxes in
+        mm a day. `declined` gives the reason for each site that has no fit.
     """
     records, declined = read(data), {}
     require_water_content(records)
