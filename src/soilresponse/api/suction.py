@@ -315,9 +315,9 @@ class SuctionModel:
         Returns
         -------
         SuctionResult
-            `daily` has each day's `suction_kpa`, `low_kpa` and `high_kpa`, and `latest` each site's on `today`
-            or its last day before. `stations` has `may_drive` and `obstacle` for today and each day ahead, and
-            `summary` each sensor's answer for today. `dry_days` has the counts for `thresholds`.
+            `daily` has each day's `suction_kpa`, `low_kpa` and `high_kpa`, and `latest` each site's on
+            `today` or its last day before. `stations` has `may_drive` and `obstacle` for today and each day
+            ahead, and `summary` each sensor's answer for today. `dry_days` has the counts for `thresholds`.
             Also ``plot(site)``, ``html()`` and ``save(folder)``.
         """
         levels = checked(thresholds)

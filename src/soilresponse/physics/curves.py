@@ -35,8 +35,23 @@ _HIGH = np.array([0.99, 1.0, np.log(ALPHA_RANGE[1]), np.log(N_RANGE[1] - 1)])
 
 @dataclass(frozen=True)
 class VanGenuchten:
-    """Residual and saturated water content in m³/m³, `alpha` in 1/kPa, and the shape `n`.
+    """A retention curve, for a suction h in kPa.
 
+        θ(h) = θr + (θs - θr) (1 + (α h)^n)^(1/n - 1)
+
+    It describes one branch of a soil with one system of pores: no hysteresis, cracks or shrinkage.
+
+    Parameters
+    ----------
+    theta_r, theta_s : float
+        Residual and saturated water content in m³/m³.
+    alpha : float
+        In 1/kPa. Multiply a value in 1/cm by 10.2.
+    n : float
+        Above 1, and the larger the more uniform the pores.
+
+    Examples
+    --------
     >>> loam = VanGenuchten(theta_r=0.078, theta_s=0.43, alpha=0.36, n=1.56)
     >>> round(float(loam.theta(33.0)), 3), round(float(loam.suction(loam.theta(33.0))), 1)
     (0.165, 33.0)
@@ -48,12 +63,17 @@ class VanGenuchten:
     n: float
 
     def theta(self, suction_kpa: ArrayLike) -> Floats:
-        """Water content at a suction. Ponded soil, with a suction below zero, is saturated."""
+        """Water content in m³/m³ at a suction. Ponded soil, with a suction below zero, is saturated."""
         saturation = (1 + (self.alpha * np.maximum(suction_kpa, 0.0)) ** self.n) ** (1 / self.n - 1)
         return self.theta_r + (self.theta_s - self.theta_r) * saturation
 
     def suction(self, theta: ArrayLike, *, most_kpa: float = OVEN_DRY_KPA) -> Floats:
-        """Suction in kPa at a water content: 0 from saturation up, and never above `most_kpa`."""
+        """Suction in kPa at a water content in m³/m³.
+
+            h = (Se^(n / (1 - n)) - 1)^(1/n) / α,    Se = (θ - θr) / (θs - θr)
+
+        It is 0 from saturation up. Towards θr it grows without limit, and is cut off at `most_kpa`.
+        """
         saturation = np.clip((np.asarray(theta) - self.theta_r) / (self.theta_s - self.theta_r), 0.0, 1.0)
         with np.errstate(divide="ignore", over="ignore"):
             suction = (saturation ** (self.n / (1 - self.n)) - 1) ** (1 / self.n) / self.alpha
@@ -61,10 +81,22 @@ class VanGenuchten:
 
 
 def fit_van_genuchten(theta: Floats, suction_kpa: Floats, *, robust: bool = True) -> VanGenuchten:
-    """The curve with the least error in water content, over the days that have both readings.
+    """The curve with the least error in water content, within ALPHA_RANGE and N_RANGE.
 
-    `robust` limits the pull of outliers. Field data cover only a part of the curve, so trust it over
-    that part and not its parameters one by one. Raises SiteDeclined with too few or unvarying pairs.
+    Field data cover only a part of the curve, so trust it over that part, and not its parameters one by one.
+
+    Parameters
+    ----------
+    theta, suction_kpa : array
+        Water content in m³/m³ and suction on the same days. Days that lack either are left out.
+    robust : bool, default True
+        After least squares, fit again with Huber's loss: e² for an error e up to c, and 2c|e| - c² beyond.
+        c is OUTLIER_SPREADS times 1.4826 times the first fit's median |e|.
+
+    Raises
+    ------
+    SiteDeclined
+        With under FEWEST_PAIRS pairs, or if either series never varies.
     """
     both = np.isfinite(theta) & np.isfinite(suction_kpa)
     theta, suction = theta[both], np.maximum(suction_kpa[both], 0.0)

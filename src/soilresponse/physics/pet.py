@@ -29,22 +29,63 @@ def _day_of_year(dates: Dates) -> Floats:
 
 
 def top_radiation(dates: Dates, lat: ArrayLike) -> Floats:
-    """Radiation above the atmosphere in MJ/m² a day (eq. 21); zero in the polar night."""
+    """Radiation above the atmosphere, Ra, in MJ/m² a day (FAO-56, eq. 21).
+
+        Ra = (24 · 60 / π) Gsc dr (ωs sin φ sin δ + cos φ cos δ sin ωs)
+
+    Gsc is 0.082 MJ/m² a minute, and dr the inverse relative distance to the sun. The latitude φ, the sun's
+    declination δ and the sunset hour angle ωs are in radians. Ra is zero in the polar night.
+    """
     return np.maximum(calcs.ra_daily(np.radians(lat), _day_of_year(dates)), 0)
 
 
 def daylight_hours(dates: Dates, lat: ArrayLike) -> Floats:
-    """The length of the day (eq. 34)."""
+    """The length of the day in hours: 24 ωs / π, for the sunset hour angle ωs (FAO-56, eq. 34)."""
     return 24 / np.pi * calcs.sunset_hour_angle(np.radians(lat), calcs.declination(_day_of_year(dates)))
 
 
 def oudin(dates: Dates, lat: ArrayLike, tair_c: Floats) -> Floats:
-    """From mean temperature alone: Oudin et al. (2005), doi:10.1016/j.jhydrol.2004.08.026."""
+    """PET in mm a day, from mean temperature alone.
+
+        PET = (Ra / λ) (T + 5) / 100, and zero below -5 °C
+
+    Ra is `top_radiation`, and λ is 2.45 MJ/kg. The formula was made for rainfall-runoff models. It follows
+    the season, but not a day's wind, humidity or cloud.
+
+    Parameters
+    ----------
+    dates : array of datetime64
+        The days.
+    lat : float or array
+        Latitude in degrees north.
+    tair_c : array
+        The day's mean air temperature T in °C.
+
+    References
+    ----------
+    Oudin et al. (2005), doi:10.1016/j.jhydrol.2004.08.026.
+    """
     return top_radiation(dates, lat) / LATENT_HEAT_MJ_KG * np.maximum(tair_c + 5, 0) / 100
 
 
 def hargreaves(dates: Dates, lat: ArrayLike, tmin_c: Floats, tmax_c: Floats) -> Floats:
-    """From the day's lowest and highest temperature (eq. 52)."""
+    """PET in mm a day, from the day's lowest and highest temperature (FAO-56, eq. 52).
+
+        PET = 0.0023 (T + 17.8) √(Tmax - Tmin) Ra / λ
+
+    T is the mean of the two, Ra is `top_radiation`, and λ is 2.45 MJ/kg. The range of temperature stands in
+    for sunshine and dry air, so the result tends to be low in strong wind and high in humid air.
+    It is NaN where Tmax is below Tmin.
+
+    Parameters
+    ----------
+    dates : array of datetime64
+        The days.
+    lat : float or array
+        Latitude in degrees north.
+    tmin_c, tmax_c : array
+        The day's lowest and highest air temperature in °C.
+    """
     warmth = np.maximum((tmin_c + tmax_c) / 2 + 17.8, 0)
     return 0.0023 * warmth * _root_of_range(tmin_c, tmax_c) * top_radiation(dates, lat) / LATENT_HEAT_MJ_KG
 
@@ -64,7 +105,32 @@ def penman_monteith(
     wind_ms: Floats | float = USUAL_WIND_MS,
     elevation_m: float = 0.0,
 ) -> Floats:
-    """Eq. 6, with wind at 2 m. Radiation and vapour pressure default to estimates from temperature."""
+    """PET in mm a day of well-watered grass, 12 cm tall (FAO-56, eq. 6).
+
+        PET = (0.408 Δ Rn + γ (900 / (T + 273)) u (es - ea)) / (Δ + γ (1 + 0.34 u))
+
+    Rn is net radiation in MJ/m² a day, and T the mean of Tmin and Tmax. es is the mean of their saturation
+    vapour pressures in kPa. Its slope Δ and the psychrometric constant γ are in kPa/°C. The form holds for
+    whole days, over which the heat flux into the soil is taken as zero.
+
+    Parameters
+    ----------
+    dates : array of datetime64
+        The days.
+    lat : float or array
+        Latitude in degrees north.
+    tmin_c, tmax_c : array
+        The day's lowest and highest air temperature in °C.
+    solar_mj : array, optional
+        Incoming shortwave radiation in MJ/m² a day. Unless given: 0.16 √(Tmax - Tmin) Ra (eq. 50), which
+        holds inland, and at most that of a clear sky.
+    vapour_kpa : array, optional
+        Vapour pressure ea. Unless given: saturation at Tmin (eq. 48), which is too humid in arid places.
+    wind_ms : array or float, default 2
+        Wind speed u at a height of 2 m.
+    elevation_m : float, default 0
+        Above sea level, for air pressure and clear-sky radiation.
+    """
     top = top_radiation(dates, lat)
     clear_sky = calcs.rso_simple(top, elevation_m)
     if solar_mj is None:

@@ -13,10 +13,18 @@ PROOF_READINGS = 3  # readings beyond a limit that show the kind of sensor; one 
 
 
 def at_tensiometers_end(kpa: Floats | float) -> Bools | bool:
-    """Whether the soil may be drier than this reading, since a tensiometer reads no more."""
+    """Whether the soil may be drier than this reading in kPa, since a tensiometer reads no more.
+
+    That holds from 90 % of TENSIOMETER_CEILING_KPA up to TENSIOMETER_MOST_KPA. A higher reading is from
+    another kind of sensor.
+    """
     return (kpa >= 0.9 * TENSIOMETER_CEILING_KPA) & (kpa <= TENSIOMETER_MOST_KPA)
 
 
 def proven_dielectric(kpa: Floats) -> Bools:
-    """On each day: has the series so far gone where no tensiometer can?"""
+    """On each day: has the series so far gone where no tensiometer can?
+
+    That takes PROOF_READINGS above TENSIOMETER_MOST_KPA. False proves nothing: a dielectric sensor in soil
+    that never dries does not get there.
+    """
     return np.cumsum(kpa > TENSIOMETER_MOST_KPA) >= PROOF_READINGS

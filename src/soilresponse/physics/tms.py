@@ -23,12 +23,31 @@ MOST_COUNTS = 5000  # judgement: pure water gives about 3700, and loggers withou
 
 
 def water_content(counts: Floats, soil: str, tsoil_c: Floats | float = np.nan) -> Floats:
-    """θ(n) = a n² + b n + c in m³/m³, kept within 0 and 1.
+    """Water content in m³/m³, kept within 0 and 1, from a probe's counts n.
+
+        θ(n) = a n² + b n + c
 
     Where the soil's temperature T is known, the counts are first brought to 24 °C:
-    n + (24 - T) (d_air + (d_water - d_air) θ(n)).
-    Wild et al. (2019), doi:10.1016/j.agrformet.2018.12.018. Not valid in frozen soil.
 
+        n + (24 - T) (d_air + (d_water - d_air) θ(n))
+
+    with the drifts d in counts per kelvin. Not valid in frozen soil.
+
+    Parameters
+    ----------
+    counts : array
+        The raw signal. Zero or less, and MOST_COUNTS or more, give NaN.
+    soil : str
+        A key of CALIBRATIONS, which holds a, b and c.
+    tsoil_c : array or float, optional
+        Soil temperature in °C.
+
+    References
+    ----------
+    Wild et al. (2019), doi:10.1016/j.agrformet.2018.12.018.
+
+    Examples
+    --------
     >>> water_content(np.array([2000.0]), "loam").round(3)
     array([0.301])
     """

@@ -20,7 +20,13 @@ LAST_DAYS = 3 * 365  # fewer years differ too much among themselves to show a ch
 
 
 def yearly_bias(own: Quarters, bias: Floats, first_month: int) -> PeriodBias:
-    """Each year's mean of the quarters' bias, with a 95 % band that is wider for a year with fewer days."""
+    """Each year's mean of the quarters' bias in vol %, with a 95 % band.
+
+        ± 1.96 YEAR_SCATTER σ (days of the fullest year / days of this one)^¼
+
+    σ is the sensor's scatter from quarter to quarter, in vol %. The band is a guide for the eye: the years'
+    errors are correlated, so it is no test of a shift. A year that is not a FULL_YEAR has NaN.
+    """
     year, edges = split(own.site.dates[own.days[own.starts + own.counts // 2]], first_month)
     count, days, total = (np.bincount(year, values) for values in (None, own.counts, bias))
     usual_count, usual_days = (median(values[count > 0].tolist()) for values in (count, days))
@@ -39,7 +45,13 @@ def yearly_bias(own: Quarters, bias: Floats, first_month: int) -> PeriodBias:
 
 
 def prior_trend(own: Quarters, bias: Floats, baseline: Bools) -> dict[str, Any]:
-    """The slope of the bias within the baseline, in vol % a year, and its p-value."""
+    """The slope of the bias within the baseline, in vol % a year, and its two-sided p-value.
+
+        slope = w'bias,    w = t / Σt²,    variance = σ² w'Cw
+
+    t is each quarter's time from their mean in years, and σ the sensor's scatter in vol %. The slope is that
+    of ordinary least squares, but C allows for the station model's white, quick, slow and wandering scatter.
+    """
     time, p = own.time[baseline] - own.time[baseline].mean(), PRIORS
     weights, apart = time / (time @ time), abs(time[:, None] - time)
     kind = p.roughness[1]  # a steadier site's: a trend should be told early
@@ -51,7 +63,11 @@ def prior_trend(own: Quarters, bias: Floats, baseline: Bools) -> dict[str, Any]:
 
 
 def shift_range(own: Quarters, theta: Floats, shape: Floats) -> str:
-    """Whether a shift with this `shape` shows on the wettest third of days, the driest, or throughout."""
+    """Whether a shift shows in "wet" soil, in "dry" soil, or over the "whole" range.
+
+    The daily bias is regressed on the shift's `shape` in time, on the wettest and on the driest third of
+    days by expected water content. A side is named if its slope is over twice the other's. It is no test.
+    """
     expected = own.response.expected[own.days]
     shift, bias = np.interp(in_years(own.site.dates[own.days]), own.time, shape), expected - theta[own.days]
     driest, wettest = np.quantile(expected, [1 / 3, 2 / 3])
@@ -60,7 +76,11 @@ def shift_range(own: Quarters, theta: Floats, shape: Floats) -> str:
 
 
 def gain(own: Quarters, theta: Floats, event: Span) -> float:
-    """The slope of the readings on the expected water content: the last years' over the baseline's."""
+    """The factor by which the swing from wet to dry has changed, for the same weather; 1 if it has not.
+
+    It is the least-squares slope of the readings on the expected water content in the last LAST_DAYS after
+    the event, over that slope before the event.
+    """
     day, (start, stop) = own.days, np.searchsorted(own.site.dates, [event.start, event.end])
     before, last = (
         _slope(own.response.expected[part], theta[part])

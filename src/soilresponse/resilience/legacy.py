@@ -136,10 +136,29 @@ def _mean_and_variance(arms: Sequence[pd.DataFrame]) -> tuple[Floats, Floats]:
 
 
 def pooled(panel: Panel, years_after: Collection[int], control: Panel | None = None) -> Effect:
-    """The stations' mean effect in those years, less that of the controls if there are any.
+    """The stations' mean effect in some years after the event, with a 95 % interval.
 
-    A station with treated and control sensors is one unit still, and what its sensors share cancels.
-    The degrees of freedom are Satterthwaite's.
+        variance = s² / n + τ² w'Rw,    τ² = max(0, mean(m² - u²)) / (2 (1 - ρ))
+
+    m is the stations' mean change of bias in each of K steps from one year to the next, and u its standard
+    error. The module explains the other symbols. The interval is Student's, with Satterthwaite's degrees of
+    freedom from n - 1 and K. It allows for errors that stations share and that fade within years, but not
+    for a drift that is common to all their probes. See "The pooled effect" in docs/theory.md.
+
+    Parameters
+    ----------
+    panel : Panel
+        The sensors' yearly bias, in vol %.
+    years_after : collection of int
+        The years to average, with the event's as 0.
+    control : Panel, optional
+        Sensors whose mean effect is subtracted. A station with treated and control sensors is one unit
+        still, and what its sensors share cancels.
+
+    Returns
+    -------
+    Effect
+        In vol %, positive when drier. With K under LEAST_STEPS it has no interval or p-value.
     """
     effects, weights = panel.effects(years_after)
     arms = [effects] if control is None else [effects, -control.effects(years_after)[0]]

@@ -45,13 +45,25 @@ class Change(NamedTuple):
 
 
 def traits(theta: Floats, precip_mm: Floats) -> tuple[float, float, float, float]:
-    """The TRAITS of one year of daily water content θ, which is in per cent.
+    """The TRAITS of one year of daily readings.
 
-    - The wet plateau and the dry floor are the 90th and the 5th percentile of θ.
-    - The dry-down time τ is that of dθ/dt = -(θ - floor) / τ, as Σ(θ - floor) / Σ(-Δθ) from one day to the
-      next where neither they nor the day before had rain.
-    - The rise per mm is Σ Δθ / Σ rain over the first two days of storms, on soil in the drier half of the
-      range from floor to plateau, which has room for the water.
+    Parameters
+    ----------
+    theta : array
+        Water content θ in vol %, with at least one reading.
+    precip_mm : array
+        Rain on the same days.
+
+    Returns
+    -------
+    wet_plateau, dry_floor : float
+        The 90th and the 5th percentile of θ, in vol %.
+    dry_down_time : float
+        τ of dθ/dt = -(θ - floor) / τ, in days. It is Σ(θ - floor) / Σ(-Δθ) from one day to the next, where
+        neither they nor the day before had rain. NaN with under LEAST_DRYING_DAYS of those.
+    rise_per_mm : float
+        Σ Δθ / Σ rain over the first two days of storms, in vol % per mm. Only soil in the drier half of the
+        range from floor to plateau counts, since it has room for the water. NaN with under LEAST_STORMS.
     """
     ranked = np.sort(theta[np.isfinite(theta)])
     plateau, floor = (float(ranked[round(q * (len(ranked) - 1))]) for q in (WET_QUANTILE, DRY_QUANTILE))
@@ -91,7 +103,11 @@ def changes(assessment: Assessment, question: Question) -> Iterator[Change]:
 
 
 def _compared(trait: str, yearly: Floats, sides: Bools) -> Change:
-    """Student's intervals from the scatter within both sides, for years that correlate as ρ^|years apart|."""
+    """Student's intervals for the mean before, the mean after, and their difference.
+
+    Each is a weighted sum w'y of the yearly values, with the variance σ² w'Rw and R = ρ^|years apart|.
+    σ² is the sum of squares within both sides, divided by what that sum would be on average for σ = 1.
+    """
     counts, years = sides.sum(axis=1), np.arange(len(yearly))
     before, after = weights = sides / counts[:, None]
     correlation = MEMORY ** np.abs(years[:, None] - years)

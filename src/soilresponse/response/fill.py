@@ -120,7 +120,14 @@ def _smooth(errors: Floats, loads: Floats, kept: Floats, prior: Floats, noise: F
 
 
 def _error_parts(errors: Floats) -> tuple[Floats, float]:
-    """The variance of each autoregressive part and of the readings' noise, from the errors' variogram."""
+    """The variance of each autoregressive part and of the readings' noise, in (m³/m³)².
+
+    They are fitted to the variogram of the daily `errors` at LAGS, by non-negative least squares:
+
+        mean((e(t + lag) - e(t))²) / 2 = noise + Σ variance (1 - exp(-lag / MEMORY_DAYS))
+
+    A lag counts by its number of pairs, and by its relative misfit. The gain is not fitted.
+    """
     total = float(np.nanvar(errors)) + 1e-10
     steps = [errors[lag:] - errors[:-lag] for lag in LAGS]
     pairs = np.array([np.isfinite(step).sum() for step in steps])
@@ -133,7 +140,10 @@ def _error_parts(errors: Floats) -> tuple[Floats, float]:
 
 
 def _correlation(errors: Floats, lag: int) -> Floats:
-    """Between the columns' changes over `lag` days: shrunk where they are few, and positive definite."""
+    """The correlation between the columns' changes over `lag` days, made positive semi-definite.
+
+    One that rests on n changes is shrunk by the factor n / (n + DOUBTED_CHANGES · lag).
+    """
     changes, matrix = (errors[lag:] - errors[:-lag]).T, np.eye(errors.shape[1])
     for i, j in combinations(range(len(matrix)), 2):
         both = np.isfinite(changes[i] + changes[j])
@@ -188,9 +198,26 @@ def require_span(site: Site) -> None:
 
 
 def fill_site(site: Site, response: Response) -> Filled:
-    """The readings where there are any, and the model's water content on every other day with weather.
+    """The readings where there are any, and an estimate with a 90 % band on every other day with weather.
 
-    A gap draws on readings on both sides of it, so later readings can change it.
+    The error of the expected water content, in m³/m³, is taken to be
+
+        θ - expected = spread (a1 + a2) + a3 + z a4 + noise
+        a(t) = k a(t - 1) + √(1 - k²) Normal(0, variance),    k = exp(-1 / MEMORY_DAYS)
+
+    where z is the expected water content in standard deviations. A gap draws on the readings on both sides,
+    so later readings can change it. The band takes the weather as true, and cannot foresee a sensor's jump.
+
+    Parameters
+    ----------
+    site : Site
+        With readings that span LEAST_DAYS, or SiteDeclined is raised.
+    response : Response
+        Its fitted water balance.
+
+    References
+    ----------
+    Durbin and Koopman (2012), sections 4.4 and 6.4; "The smoother" in docs/theory.md.
     """
     return fill_station([(site, response)])[0]
 
@@ -212,6 +239,10 @@ def fill_station(fits: Sequence[Fit]) -> list[Filled]:
 
 
 def _filled(site: Site, response: Response, correction: Floats, variance: Floats) -> Filled:
+    """The estimate, expected + correction, with its band. For readings that span L years, that reaches
+
+    ± √((Z90 (1 + UNSEEN / L))² variance + (doubt / 2)²)
+    """
     read, day = np.isfinite(site.theta), np.arange(len(site.dates))
     first, last = day[read][[0, -1]]
     # In a season that the readings never covered, the model may be off by as much as they vary.

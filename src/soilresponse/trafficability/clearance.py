@@ -42,9 +42,24 @@ def judge(
     wettest_kpa: Floats | float = np.nan,
     unaccounted: Bools | bool = False,
 ) -> Trafficability:
-    """Class and clearance on each day.
+    """Apply the rules to each of a sensor's days.
 
-    The station's wettest sensor can forbid, and so does any that is `unaccounted` for.
+    A day is cleared if its least suction reaches `Rules.needed_kpa` and nothing vetoes it: heavy or unknown
+    rain on that day or the one before, stones, the sensor's depth, or another sensor of the station.
+    The rules are those for Swiss construction sites: see docs/trafficability.md.
+
+    Parameters
+    ----------
+    evidence : SuctionEvidence
+        From `weigh`.
+    machine : Machine or None
+        None stands for the lightest tracked machine.
+    rules : Rules
+        The limits.
+    wettest_kpa : array or float
+        The suction of the station's wettest sensor, which forbids if it is under the needed one.
+    unaccounted : array or bool
+        The days on which a sensor of the station is missing or silent.
     """
     site, decisive = evidence.site, evidence.least_kpa
     if rules.accept_depth and not rules.at_depth(site.depth_cm):

@@ -93,6 +93,10 @@ class SuctionOutcome:
         return self._theta_at(WILTING_POINT_KPA)
 
     def _theta_at(self, kpa: float) -> float:
+        """The median water content in m³/m³ on days with a suction within NEAR_FACTOR of `kpa`.
+
+        Readings are used if there are LEAST_NEAR_DAYS of them, and else predictions with a lower edge.
+        """
         if self.site.probe_from:  # that is another depth's water
             return np.nan
         vouched = np.where(self.prediction.low_kpa == 0, np.nan, self.prediction.suction_kpa)
@@ -241,7 +245,11 @@ def with_expected(sites: Sequence[Site], stations: Mapping[str, str], retired: C
 def by_station(
     outcomes: Sequence[SuctionOutcome], machine: Machine | None, rules: Rules, today: np.datetime64
 ) -> list[SuctionOutcome]:
-    """The outcomes, judged again with what the other sensors of their stations say."""
+    """The outcomes, judged again with what the other sensors of their stations say.
+
+    The wettest sensor that the rules heed forbids for all. So does one that is missing, or that has had no
+    sound reading for more than SILENT_DAYS, since it may be the wet one.
+    """
     by_site, judged = {outcome.site: outcome for outcome in outcomes}, {}
     for station in to_stations(by_site):
         together = [_informed(by_site[site], station.sites) for site in station.sites]
