@@ -107,7 +107,31 @@ class CheckResult(Result):
 
 
 def check(data: Data) -> CheckResult:
-    """Run every check on every site. The data given stay as they are."""
+    """Find faulty readings and breaks at every site. The data given stay as they are.
+
+    Faults such as impossible values, frozen soil, spikes and stuck sensors are flagged day by day. A break
+    is a lasting change in the sensor or the weather record. It is found from the water content that the
+    weather implies, and from the station's other depths.
+
+    Parameters
+    ----------
+    data : path, list of paths, DataFrame or Dataset
+        Daily records, as `read` takes them. Call `read` first if it needs options, such as a table of
+        sites with known replacements. Breaks in water content need rain and PET.
+
+    Returns
+    -------
+    CheckResult
+        `summary` has a row for each site, `flags` one for each fault and `breaks` one for each break.
+        `cleaned` holds the records without the removed values, and feeds any analysis. `homogenised` has
+        water content on the scale of the latest sensor. `plot` draws a site, and `save` writes the tables
+        and the report.
+
+    Raises
+    ------
+    InputError
+        If the data cannot be read.
+    """
     records = read(data)
     sites = tuple(to_sites(records))
     found = side_by_side(_station, to_stations(sites))

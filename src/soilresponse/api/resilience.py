@@ -1,312 +1,38 @@
 """Resilience verdicts for a network of sites."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from datetime import date
-from functools import cached_property
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
-lazy from plotly.graph_objects import Figure
 
-from soilresponse.api.check import breaks_table, homogenised_table
 from soilresponse.api.inputs import Data, read
-from soilresponse.api.result import Days, Result, long_table, named, require_water_content, with_plain_text
+from soilresponse.api.resilience_options import (
+    Known,
+    When,
+    asked_at,
+    control_sites,
+    listed,
+    question_of,
+    require_within,
+    with_dates,
+)
+from soilresponse.api.resilience_result import Resilience
+from soilresponse.api.result import require_water_content
 from soilresponse.compiled import side_by_side
 from soilresponse.errors import InputError
 from soilresponse.inspection.flags import clean
-from soilresponse.io.layout import matches
-from soilresponse.io.notes import some
 from soilresponse.io.output import Run
-from soilresponse.metrics import nse_rating
-from soilresponse.periods import Span, parse_span
+from soilresponse.periods import Span
 from soilresponse.physics.stores import climatic_anomaly
-from soilresponse.records import (
-    NO_DATE,
-    Site,
-    Station,
-    grouped,
-    name_key,
-    percent_unit,
-    to_sites,
-    to_stations,
-)
-from soilresponse.resilience import legacy
+from soilresponse.records import to_sites, to_stations
 from soilresponse.resilience.default import assess_station
-from soilresponse.resilience.drought import droughts, severity
-from soilresponse.resilience.groups import group_table, labels
+from soilresponse.resilience.drought import severity
 from soilresponse.resilience.retention import with_curve_shift
-from soilresponse.resilience.traits import TRAITS, Change, changes
-from soilresponse.resilience.verdict import (
-    FALSE_DISCOVERY_RATE,
-    Assessment,
-    Question,
-    StationAssessment,
-    false_discovery_q,
-)
+from soilresponse.resilience.verdict import Assessment
 lazy from soilresponse.published.stl_nn import assess_all
-lazy from soilresponse.report.figures import to_plotly
-lazy from soilresponse.report.resilience import Answer, page
-lazy from soilresponse.report.resilience_figures import network_figure, site_figure
 lazy from soilresponse.retention.shift import curve_spread
 
-type When = int | str | date | None
-type Known = Mapping[str, Sequence[When] | When] | Sequence[When] | When
 METHODS = ("default", "stl-nn")
-
-
-def question_of(
-    *,
-    event: When = None,
-    baseline: When = None,
-    end: When = None,
-    settling_days: int = 0,
-    year_start: int | None = None,
-) -> Question:
-    """The options as users give them, checked against each other."""
-    asked = Question(
-        event=None if event is None else parse_span(event, "--event"),
-        baseline=None if baseline is None else parse_span(baseline, "--baseline"),
-        end=None if end is None else parse_span(end, "--end").end,
-        settling_days=settling_days,
-        year_start=year_start,
-    )
-    if settling_days < 0:
-        raise InputError(f"--settling-days {settling_days}: give 0 or more days.")
-    if year_start not in (None, *range(1, 13)):
-        raise InputError(f"--year-start {year_start}: give a month from 1 to 12.")
-    if asked.event and asked.baseline and asked.baseline.end >= asked.event.start:
-        raise InputError(f"--baseline ({asked.baseline}) must end before --event ({asked.event}) begins.")
-    if asked.event and asked.end is not None and asked.end <= asked.event.end:
-        raise InputError(f"--end ({asked.end}) must lie after --event ({asked.event}).")
-    return asked
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Resilience(Result):
-    """The verdicts. Bias is expected minus observed water content in vol %, so positive means drier.
-
-    With several events, each table has rows for each, told apart by `event_start` and `event_end`.
-    """
-
-    assessments: Sequence[Assessment]  # every site for the first question, then for the next
-    method: str = "default"
-    reference: str = ""  # the published method's training site
-    notes: Sequence[str] = ()
-    questions: Sequence[Question] = (Question(),)
-    station_assessments: Sequence[StationAssessment] = ()  # in the same order; the default method's only
-    control: Sequence[str] = ()  # the names of the control sites
-    save_daily: bool = False
-
-    @cached_property
-    def by_event(self) -> list[Resilience]:
-        """A result for each event that was given."""
-        if (events := len(self.questions)) == 1:
-            return [self]
-        sites, stations = len(self.assessments) // events, len(self.station_assessments) // events
-        return [
-            replace(
-                self,
-                questions=[question],
-                assessments=self.assessments[n * sites : (n + 1) * sites],
-                station_assessments=self.station_assessments[n * stations : (n + 1) * stations],
-            )
-            for n, question in enumerate(self.questions)
-        ]
-
-    def _stacked(self, table_of: Callable[[Resilience], pd.DataFrame]) -> pd.DataFrame:
-        """The table of the one event, or those of all events one below the other."""
-        if len(self.questions) == 1:
-            return table_of(self)
-        tables = []
-        for one in self.by_event:
-            start, end = one.questions[0].event or (NO_DATE, NO_DATE)
-            tables.append(table_of(one).assign(event_start=start, event_end=end))
-        return pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
-
-    @cached_property
-    def summary(self) -> pd.DataFrame:
-        """One row a site."""
-        return self._stacked(lambda one: _summary(one.assessments))
-
-    @cached_property
-    def stations(self) -> pd.DataFrame:
-        """A verdict for each station; empty for the published method."""
-        return self._stacked(lambda one: pd.DataFrame([own.row() for own in one.station_assessments]))
-
-    @cached_property
-    def yearly(self) -> pd.DataFrame:
-        """One row for each site and year, or other period."""
-        return self._stacked(lambda one: _yearly(one.assessments))
-
-    @cached_property
-    def groups(self) -> pd.DataFrame:
-        """The paper's Table 1 for the sites' grouping labels; empty without any."""
-        return self._stacked(lambda one: group_table(one.assessments))
-
-    @cached_property
-    def breaks(self) -> pd.DataFrame:
-        """Each break in a record, with its cause, size and probability."""
-        return self._stacked(lambda one: breaks_table(one.assessments))
-
-    @cached_property
-    def droughts(self) -> pd.DataFrame:
-        """Each station's droughts: the one that was judged, and why a worse one was not."""
-        return self._stacked(lambda one: _droughts(one.assessments, one.questions[0]))
-
-    @cached_property
-    def traits(self) -> pd.DataFrame:
-        """Each site's wet plateau, dry floor, dry-down time and rise per mm of rain, before and after."""
-        return self._stacked(lambda one: _traits(one.assessments, one.questions[0]))
-
-    @cached_property
-    def _panel(self) -> legacy.Panel:
-        """Without the published method's bias, which still holds every sensor's jumps."""
-        return legacy.Panel.of(
-            self.assessments if self.method == "default" else (), self.questions[0].baseline
-        )
-
-    @cached_property
-    def legacy(self) -> pd.DataFrame:
-        """The stations' mean effect by years since the event: overall, and by depth, severity and label."""
-        return self._stacked(lambda one: legacy.legacy_table(one._panel))
-
-    @cached_property
-    def legacy_mean(self) -> pd.DataFrame:
-        """The mean effect of the three years after the event, against the baseline and against controls."""
-        return self._stacked(lambda one: legacy.answer_table(one._panel, one.control))
-
-    @cached_property
-    def other_years(self) -> pd.DataFrame:
-        """The overall effect with an earlier or later year in the event's place."""
-        return self._stacked(lambda one: legacy.other_years_table(one._panel))
-
-    @cached_property
-    def contrast(self) -> pd.DataFrame:
-        """The effect at the treated sites less that at the controls; empty without controls."""
-        return self._stacked(lambda one: legacy.contrast_table(one._panel, one.control))
-
-    @cached_property
-    def findings(self) -> list[str]:
-        """The network's answer in words."""
-        if len(self.questions) > 1:
-            return [f"Event {e.questions[0].event}: {text}" for e in self.by_event for text in e.findings]
-        if not self._panel.sensors:
-            return []
-        unit = percent_unit(self._panel.sensors[0].site.theta_unit)
-        return list(map(str, legacy.findings(self.legacy_mean, unit)))
-
-    @property
-    def homogenised(self) -> pd.DataFrame:
-        """Water content by site and day on the scale of the latest sensor, in m³/m³."""
-        return self._stacked(lambda one: homogenised_table(one.assessments))
-
-    @property
-    def daily(self) -> pd.DataFrame:
-        """Observed and expected water content in m³/m³, what breaks add to it, and the days that count."""
-        return self._stacked(lambda one: with_plain_text(long_table(list(map(_days, one.assessments)), {})))
-
-    @property
-    def retention(self) -> pd.DataFrame:
-        """For sites with suction: the shift of the retention curve since before the event, in vol %."""
-        return self._stacked(lambda one: _retention(one.assessments))
-
-    def _tables(self, *names: str) -> dict[str, pd.DataFrame]:
-        """Those named, after the ones that the method always has."""
-        always = ["summary", "yearly", "droughts"]
-        if self.method == "default":
-            always += ["stations", "breaks", "legacy", "legacy_mean", "other_years", "traits"]
-        always += ["groups"] * bool(len(self.groups)) + ["contrast"] * bool(self.control)
-        return {name: getattr(self, name) for name in (*always, *names)}
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        daily = ("daily", "homogenised") if self.method == "default" else ("daily",)
-        return {f"{name}.csv": table for name, table in self._tables(*daily * self.save_daily).items()}
-
-    def html(self) -> str:
-
-        answers = [
-            Answer(one.questions[0].event, one.assessments, one._tables(), one.findings)
-            for one in self.by_event
-        ]
-        return page(answers, method=self.method, notes=self.notes, reference=self.reference)
-
-    def plot(self, site: str | None = None) -> Figure:
-        """One site's series, yearly bias and drought; without a name, every site's drift.
-
-        Of several events it draws the first; `by_event` has the others.
-        """
-        assessments = self.by_event[0].assessments
-        if site is None:
-            return to_plotly(network_figure(assessments))
-        return to_plotly(site_figure(named(site, {a.site.name: a for a in assessments})))
-
-
-def _summary(assessments: Sequence[Assessment]) -> pd.DataFrame:
-    table = pd.DataFrame([{"site": a.site.name, **a.verdict.row()} for a in assessments])
-    q = false_discovery_q(table["p_value"].to_numpy())
-    alarm = table["state"].isin(["changed", "resilient"]) & np.isfinite(q)
-    table["q_value"] = q
-    table["discovery"] = np.where(alarm, np.where(q < FALSE_DISCOVERY_RATE, "yes", "no"), "")
-    table["nse_rating"] = table["nse"].map(nse_rating)
-    table["station"] = [a.site.station_name for a in assessments]
-    table["depth_cm"] = [a.site.depth_cm for a in assessments]
-    for label in labels(assessments):  # a site's `state` may be Texas
-        table[f"{label}_label" if label in table else label] = [
-            a.site.groups.get(label, "") for a in assessments
-        ]
-    return table
-
-
-def _yearly(assessments: Sequence[Assessment]) -> pd.DataFrame:
-    names = ("start", "end", "days", "bias", "bias_low", "bias_high")
-    columns = {name: np.concatenate([getattr(a.periods, name) for a in assessments]) for name in names}
-    sites = [a.site.name for a in assessments for _ in a.periods.start]
-    year = columns["start"].astype("datetime64[Y]").astype(int) + 1970
-    return pd.DataFrame({"site": sites, "year": year, **columns})
-
-
-def _droughts(assessments: Sequence[Assessment], question: Question) -> pd.DataFrame:
-    rows = []
-    for own in grouped(assessments, lambda a: name_key(a.site.station_name)).values():
-        longest = max(
-            own, key=lambda a: (not np.isnat(a.verdict.event_start), np.isfinite(a.site.theta).sum())
-        )
-        site, event = longest.site, Span(longest.verdict.event_start, longest.verdict.event_end)
-        asked = _asked_at(Station(site.station_name, tuple(a.site for a in own)), question)
-        for one in droughts(site, asked, None if np.isnat(event.start) else event):
-            why = str(one.passed_over or "")
-            rows.append((site.station_name, *one.span, one.severity, one.deficit_mm, one.judged, why))
-    columns = ["station", "start", "end", "severity", "deficit_mm", "judged", "passed_over"]
-    return pd.DataFrame(rows, columns=columns)
-
-
-def _traits(assessments: Sequence[Assessment], question: Question) -> pd.DataFrame:
-    rows = [
-        (a.site.name, *change, TRAITS[change.trait].format(percent_unit(a.site.theta_unit)))
-        for a in assessments
-        for change in changes(a, question)
-    ]
-    return pd.DataFrame(rows, columns=["site", *Change._fields, "unit"])
-
-
-def _retention(assessments: Sequence[Assessment]) -> pd.DataFrame:
-    curves = [(a.site.name, a.curve) for a in assessments if a.curve]
-    rows = [(site, *c.spans[c.later], c.shift.shift, c.shift.low, c.shift.high) for site, c in curves]
-    return pd.DataFrame(rows, columns=["site", "start", "end", "shift", "shift_low", "shift_high"])
-
-
-def _days(one: Assessment) -> Days:
-    observed = one.site.theta
-    expected = one.expected if one.expected.size else np.full(len(observed), np.nan)
-    columns: dict[str, Any] = {
-        "observed": observed,
-        "correction": one.correction if one.correction.size else np.zeros(len(observed)),
-        "expected": expected,
-        "scored": one.scored if one.scored.size else np.isfinite(observed + expected),
-    }
-    return Days(one.site, np.isfinite(observed) | np.isfinite(expected), columns)
 
 
 def assess_resilience(
@@ -332,17 +58,77 @@ def assess_resilience(
 ) -> Resilience:
     """Whether each site's soil stayed stable, recovered or changed after a drought.
 
-    `event` and `baseline` are a year, or a range such as "2018-04-15:2018-11-15". Several events are judged
-    one by one; without any, a station has the `event` of its sites, or else its worst drought. `replaced`
-    and `managed` give known dates by site, station or pattern, or for all sites. `control` names sites
-    likewise, or a group as "treatment=control". With `daily`, `save` writes the daily tables too.
-    `control` and `min_change` (vol %) belong to the default method; `reference`, `threshold` (vol %),
-    `own_classes` and `period` to "stl-nn".
+    A model gives the water content that the weather implies. The bias, expected minus observed water
+    content in vol %, is then searched for a shift that began with the event. Positive means drier.
+
+    A period is a year (``2018``), a month (``"2018-07"``), a day, or a range of them
+    (``"2018-04-15:2018-11-15"``).
+
+    Parameters
+    ----------
+    data : path, list of paths, DataFrame or Dataset
+        Daily water content, rain and PET, as `read` takes them. Call `read` first if it needs options.
+        A sensor needs two years of readings before the event and about one after it.
+    event : period or list of periods, optional
+        The drought. Several are judged one by one. By default a station has the `event` of its sites,
+        or else its worst drought.
+    method : {"default", "stl-nn"}
+        "default" compares each sensor with its own past, through a water balance. "stl-nn" is the
+        published method: a neural network learns one reference site and predicts all others.
+    baseline : period, optional
+        What to compare with; it must end before the event. By default all readings before the event,
+        and for "stl-nn" the first period.
+    end : period, optional
+        The last year or day to use. By default the last reading.
+    settling_days : int, default 0
+        Days to leave out after the first reading, and after each known replacement.
+    year_start : int, optional
+        The month, 1 to 12, in which years begin. By default 1, or 7 south of the equator.
+    replaced : date, list of dates or dict, optional
+        Known sensor replacements. Dates alone hold for all sites. A dict gives them by site, station or
+        pattern: ``{"meadow": "2019-05-31", "*_10cm": [2016, "2020-03"]}``. A year or month breaks the
+        record at both its ends.
+    managed : date, list of dates or dict, optional
+        Known changes of management, or of the rain gauge, written as for `replaced`.
+    control : str or list of str, optional
+        Control sites, against which the others are compared: a site, a station, a pattern, or a group
+        such as ``"treatment=ambient"``. Default method only.
+    min_change : float, optional
+        The least shift that counts, in vol %. By default 5 % of the site's mean water content.
+        Default method only.
+    reference : str, optional
+        The site that "stl-nn" learns from. By default the steadiest.
+    threshold : float, optional
+        The change of bias, in vol %, beyond which "stl-nn" finds a shift. By default three standard
+        deviations of the reference's bias.
+    own_classes : bool, default False
+        Whether "stl-nn" takes dry, moderate and wet from each site's own readings, not the reference's.
+    period : {"year", "half-year", "quarter", "month", "two-years"}
+        What "stl-nn" averages the bias over.
+    check : bool, default True
+        Leave out the readings that `check` would remove.
+    daily : bool, default False
+        Let `save` write `daily.csv` too, and with the default method `homogenised.csv`. Both are large.
+    seed : int, default 0
+        For the network of "stl-nn". The default method draws no random numbers.
+
+    Returns
+    -------
+    Resilience
+        `summary` has a verdict for each sensor and `stations` one for each station. `findings` is the
+        network's answer in words, and `methods` a paragraph for a paper. `plot` draws a site, and `save`
+        writes the tables and the report.
+
+    Raises
+    ------
+    InputError
+        If the data cannot be read, or options contradict each other or the record. A site that cannot be
+        judged raises nothing: it is `inconclusive`, with the reason.
     """
     options = {name: value for name, value in locals().items() if name not in ("data", "seed")}
     asked = (
         question_of(event=one, baseline=baseline, end=end, settling_days=settling_days, year_start=year_start)
-        for one in _listed(event) or [None]
+        for one in listed(event) or [None]
     )
     questions = list(dict.fromkeys(asked))
     if method not in METHODS:
@@ -357,11 +143,11 @@ def assess_resilience(
         raise InputError("--control needs the default method.")
     records = read(data)
     require_water_content(records)
-    sites = _with_dates(_with_dates(to_sites(records), "replaced", replaced), "managed", managed)
+    sites = with_dates(with_dates(to_sites(records), "replaced", replaced), "managed", managed)
     for question in questions:
-        _require_within(sites, question)
-    controls, stations = _controls(sites, _listed(control)), to_stations(sites)
-    at_station = {station: [_asked_at(station, question) for question in questions] for station in stations}
+        require_within(sites, question)
+    controls, stations = control_sites(sites, listed(control)), to_stations(sites)
+    at_station = {station: [asked_at(station, question) for question in questions] for station in stations}
     overruled = questions[0].event and any(site.event for site in sites)
     notes = ["--event takes the place of the sites' own `event`."] if overruled else []
     run = Run.on(records, "resilience", options, seed)
@@ -392,81 +178,6 @@ def assess_resilience(
         assessments += [with_curve_shift(_with_severity(one)) for one in own]
         notes += [why] if why and why not in notes else []
     return Resilience(run, assessments, method, reference or "", notes, questions, save_daily=daily)
-
-
-def _listed(given: Any) -> list[Any]:
-    return [] if given is None else list(given) if np.ndim(given) else [given]
-
-
-def _asked_at(station: Station, question: Question) -> Question:
-    """The question with the station's own event, unless it has one already."""
-    given = {parse_span(site.event, f"{site.name}: event") for site in station.sites if site.event}
-    if question.event or not given:
-        return question
-    if len(given) > 1:
-        raise InputError(
-            f"The sites of {station.name} have different events ({some(sorted(map(str, given)))}). "
-            "Give the station one, or give the sites different stations."
-        )
-    event = given.pop()
-    if question.baseline and question.baseline.end >= event.start:
-        raise InputError(f"--baseline must end before the event of {station.name} ({event}) begins.")
-    if question.end is not None and question.end <= event.end:
-        raise InputError(f"--end must lie after the event of {station.name} ({event}).")
-    return replace(question, event=event)
-
-
-def _named_sites(name: str, sites: Sequence[Site]) -> list[Site]:
-    """The site of that name, else the sites of that station, else those that fit it as a pattern."""
-    return (
-        [site for site in sites if site.name == name]
-        or [site for site in sites if name_key(name) in map(name_key, (site.name, site.station))]
-        or [site for site in sites if matches(name, site.name) or matches(name, site.station)]
-    )
-
-
-def _controls(sites: Sequence[Site], names: Sequence[str]) -> list[str]:
-    """The names of the sites that are given as sites, stations, patterns, LABEL=VALUE or a label's value."""
-
-    def in_group(name: str) -> Iterator[Site]:
-        for site in sites:
-            spellings = [text for key, value in site.groups.items() for text in (value, f"{key}={value}")]
-            if name_key(name) in map(name_key, spellings):
-                yield site
-
-    chosen = set()
-    for name in map(str, names):
-        if not (found := _named_sites(name, sites) or list(in_group(name))):
-            groups = sorted({f"{key}={value}" for site in sites for key, value in site.groups.items()})
-            raise InputError(
-                f"--control {name} is no site, station or group. The sites are {some(s.name for s in sites)}"
-                + (f"; the groups are {some(groups)}." if groups else ".")
-            )
-        chosen |= {site.name for site in found}
-    if len(chosen) == len(sites):
-        raise InputError("--control covers every site. Leave the treated ones out of it.")
-    return sorted(chosen)
-
-
-def _with_dates(sites: list[Site], kind: str, given: Known) -> list[Site]:
-    by_name = {site.name: site for site in sites}
-    for name, days in (given if isinstance(given, Mapping) else {"*": given}).items():
-        spans = [parse_span(day, f"--{kind}") for day in _listed(days)]  # a vague one is broken at both ends
-        dates = tuple(
-            day for s in spans for day in ((s.start,) if s.start == s.end else (s.start, s.end + 1))
-        )
-        for site in _named_sites(str(name), list(by_name.values())) or [named(name, by_name)]:
-            by_name[site.name] = replace(site, **{kind: getattr(site, kind) + dates})
-    return list(by_name.values())
-
-
-def _require_within(sites: Sequence[Site], question: Question) -> None:
-    ends = [day for site in sites if np.isfinite(site.theta).any() for day in site.dates[[0, -1]]]
-    first, last = min(ends), max(ends)
-    ending = None if question.end is None else Span(min(question.end, first), question.end)
-    for option, span in {"--event": question.event, "--baseline": question.baseline, "--end": ending}.items():
-        if span and (span.end < first or span.start > last):
-            raise InputError(f"{option} lies outside the records, which run from {first} to {last}.")
 
 
 def _with_severity(assessment: Assessment) -> Assessment:
