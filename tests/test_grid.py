@@ -22,7 +22,7 @@ from soilresponse.grid.store import read_maps
 from soilresponse.io.cubes.files import list_sources
 from soilresponse.periods import parse_span
 from soilresponse.records import to_records
-from soilresponse.report.maps import in_words
+from soilresponse.report.map_figure import in_words
 from soilresponse.resilience.default import assess_station
 from soilresponse.resilience.verdict import Verdict
 

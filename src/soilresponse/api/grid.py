@@ -24,6 +24,7 @@ from soilresponse.published.autoencoder import WITHIN_KM
 from soilresponse.records import to_records, to_sites
 from soilresponse.report import maps as pages
 from soilresponse.report.figures import to_plotly
+from soilresponse.report.map_figure import in_words, map_figure
 from soilresponse.trafficability.rules import Machine, Rules
 lazy from soilresponse.api.auv import autoencoder_values
 lazy from soilresponse.grid.auv import map_auv, pixels_at
@@ -59,7 +60,7 @@ class Maps:
     maps: xr.Dataset
 
     def __getitem__(self, name: str) -> xr.DataArray:
-        return pages.in_words(self._variable(name))
+        return in_words(self._variable(name))
 
     def _ipython_key_completions_(self) -> list[str]:
         return [str(name) for name in self.maps if name != "crs"]
@@ -95,17 +96,18 @@ class Maps:
 
     def plot(self, name: str | None = None, **at: Any) -> go.Figure:
         """One variable's map, of the last day or year unless chosen as in `plot("bias", year=2019)`."""
-        values = self._variable(name or next(n for n in ("state", "auv", "median_kpa") if n in self.maps))
+        name = name or next(n for n in ("state", "auv", "median_kpa") if n in self.maps)
+        values = self._variable(name)
         if name == "pooled_residual":
             return to_plotly(pages.pooled_figure(self.maps))
         if values.dtype.kind != "f":
             raise InputError(f"{name} is no number to draw. Read it as result[{name!r}].")
         try:
-            values = values.sel(at)
+            values = values.sel(at, drop=True)
         except KeyError:
             raise InputError(f"{name} has no values at {at}.") from None
         last = {dim: -1 for dim in ("time", "year") if dim in values.dims}
-        return to_plotly(pages.map_figure(values.isel(last)))
+        return to_plotly(map_figure(self.maps.assign({name: values.isel(last, drop=True)}), name))
 
     def html(self) -> str:
         """The report as one offline page."""

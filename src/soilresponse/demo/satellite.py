@@ -16,11 +16,18 @@ WEATHER = ("precip_mm", "pet_mm", "tair_c")
 
 
 def true_cube(
-    changed: Bools, *, shift: float = 5.0, weather_cells: int = 1, years: int = 10, seed: int = 0
+    changed: Bools,
+    *,
+    shift: float = 5.0,
+    weather_cells: int = 1,
+    years: int = 10,
+    seed: int = 0,
+    north: float = 55.0,
 ) -> xr.Dataset:
     """Daily truth from 2014 on. Where the map `changed` is true, the 2018 drought costs `shift` vol %.
 
-    Each pixel has a soil of its own. Squares of `weather_cells` pixels a side share their weather.
+    Each pixel has a soil of its own. Squares of `weather_cells` pixels a side share their weather. `north` is
+    the first row's latitude, which only places the cube on a map: at 49 it lies on land, in France.
     """
     rng, weathers, pixels = np.random.default_rng(seed), {}, []
     for (row, column), hit in np.ndenumerate(changed):
@@ -35,15 +42,15 @@ def true_cube(
     values = np.array(pixels, np.float32).transpose(1, 2, 0).reshape(1 + len(WEATHER), -1, *changed.shape)
     return xr.Dataset(
         {key: (("time", "lat", "lon"), v) for key, v in zip(("theta", *WEATHER), values, strict=True)},
-        axes(changed.shape) | {"time": made.site.dates.astype("datetime64[ns]")},
+        axes(changed.shape, north) | {"time": made.site.dates.astype("datetime64[ns]")},
         {"title": "simulated"},
     )
 
 
-def axes(shape: tuple[int, ...]) -> dict[str, Floats]:
+def axes(shape: tuple[int, ...], north: float = 55.0) -> dict[str, Floats]:
     """Latitudes from north to south, and longitudes."""
     step = min(CELL_DEGREES, 20 / shape[0])
-    return {"lat": 55 - step * np.arange(shape[0]), "lon": -1 + step * np.arange(shape[1])}
+    return {"lat": north - step * np.arange(shape[0]), "lon": -1 + step * np.arange(shape[1])}
 
 
 def as_retrieved(cube: xr.Dataset, seed: int = 0) -> xr.Dataset:

@@ -45,8 +45,18 @@ class Extent(NamedTuple):
         first = gaps.argmax() if gaps.max() > 2 * gaps[0] or gaps.max() > 180 else 0  # the world stays whole
         west, east = float(ordered[first]), float(ordered[first - 1] + 360 * (first > 0))
         south, north = float(np.nanmin(lat)), float(np.nanmax(lat))
-        aside = margin * cls(west, east, south, north).stretch
-        return cls(west - aside, east + aside, south - margin, north + margin)
+        return cls(west, east, south, north).widened(margin)
+
+    def widened(self, margin: float) -> Self:
+        """By that many degrees of latitude all round, but to no more than the whole world."""
+        aside = max(min(margin * self.stretch, (360 - self.east + self.west) / 2), 0)
+        south, north = max(self.south - margin, -90), min(self.north + margin, 90)
+        return self._replace(west=self.west - aside, east=self.east + aside, south=south, north=north)
+
+    @property
+    def side(self) -> float:
+        """The longer side, in degrees of latitude."""
+        return max((self.east - self.west) / self.stretch, self.north - self.south)
 
     @property
     def stretch(self) -> float:
@@ -76,10 +86,9 @@ def lines(extent: Extent, pixels: int = 700) -> dict[str, Floats]:
     """
     west, east, south, north = extent
     low, high = np.array([[west], [south]]), np.array([[east], [north]])
-    side = max((east - west) / extent.stretch, north - south)
-    if side < LEAST_SIDE:
+    if extent.side < LEAST_SIDE:
         return {}
-    pixel = np.array([[extent.stretch], [1]]) * side / pixels
+    pixel = np.array([[extent.stretch], [1]]) * extent.side / pixels
     turns = range(int((west + 180) // 360), int((east + 180) // 360) + 1)
     found = {}
     for kind in PENS:
@@ -109,12 +118,12 @@ def figure(
         for kind, (x, y) in lines(extent).items()
     ]
     frame = {"constrain": "domain", "showgrid": False, "mirror": True}
+    to_scale = {"scaleanchor": "x", "scaleratio": extent.stretch, "constraintoward": "top"}
     return fig.figure(
         [*below, *drawn, *above],
         x="Longitude (°E)",
         y="Latitude (°N)",
         xaxis=frame | {"range": [extent.west, extent.east]},
-        yaxis=frame
-        | {"range": [extent.south, extent.north], "scaleanchor": "x", "scaleratio": extent.stretch},
+        yaxis=frame | to_scale | {"range": [extent.south, extent.north]},
         **layout,
     )

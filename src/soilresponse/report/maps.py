@@ -9,30 +9,49 @@ import xarray as xr
 
 from soilresponse.published.autoencoder import agreement
 from soilresponse.records import percent_unit
+from soilresponse.report import borders
 from soilresponse.report import figures as fig
-from soilresponse.report.auv import KIND_COLOURS, satellites
+from soilresponse.report.auv import satellites
+from soilresponse.report.map_figure import PALE, flag_names, map_figure
 from soilresponse.report.page import Block, Chart, Facts, Heading, Note, Row, Table, render
 from soilresponse.report.resilience import TONES
+from soilresponse.resilience.drought import BASELINE_YEARS
+from soilresponse.resilience.states import LEAST_WAIT_YEARS
 from soilresponse.resilience.verdict import FALSE_DISCOVERY_RATE
 from soilresponse.suction.band import NO_LIMIT_KPA
 
 NO_READING = "There is no usable water content here."
-MOST_CELLS = 450_000  # in one map, which SMAP's 36 km grid just fits
-MOST_POINTS = 20_000
 MOST_REASONS = 15
-PALE = "#c9ced3"
-COLOURS = {"stable": "#cfe9df", "resilient": fig.SKY, "changed": fig.RED, "inconclusive": fig.GREY}
-COLOURS |= {"no": PALE, "yes": fig.RED, **KIND_COLOURS}
-COLOURS |= {"unknown": PALE, "wet": fig.BLUE, "very moist": fig.SKY, "moist": fig.GREEN, "dry": fig.ORANGE}
-WETTER_TO_DRIER = [[0, fig.BLUE], [0.5, "#f0eee6"], [1, fig.RED]]
-HOLDING = f"Of these, at most {100 * FALSE_DISCOVERY_RATE:g} % are expected to be false alarms."
+HOLDING = (
+    "An alarm is a resilient or changed pixel. Those in red still stand when the number of pixels is allowed "
+    f"for: at most {100 * FALSE_DISCOVERY_RATE:g} % of them are expected to be false. Report these."
+)
+METHOD = (
+    "Each pixel is compared with its own past. A water balance gives the water content that the weather "
+    "implies, and the verdict says whether the readings moved away from it with the event."
+)
+VERDICTS = {
+    "stable": "There is no sign of a shift that began with the event. A small one may have gone unseen.",
+    "resilient": "The water content left its usual response to the weather, and came back.",
+    "changed": "It left its usual response, and had not come back by the end of the record.",
+    "inconclusive": "The record cannot tell: it may be too short or too noisy. This does not mean stable.",
+}
+RECORD_NEEDED = (
+    f"A verdict needs about {BASELINE_YEARS} years of readings before the event and a year after it. A pixel "
+    f"is called changed only {LEAST_WAIT_YEARS:g} years or more after the event, since it might still "
+    "recover."
+)
 MAPS = {  # each variable's title, the label of its colours, and its caption
-    "state": ("State", "", "Each pixel on its own: up to 5 % of unchanged ones raise an alarm."),
+    "state": ("Verdict", "", "Point at a pixel, or tap it, for its verdict and the reason."),
     "discovery": ("Alarms that hold over the map", "", HOLDING),
     "drift": ("Drift", "Drift ({unit})", "Positive where the soil ends drier than its weather explains."),
     "width": ("Width of the drift's 95 % interval", "Width ({unit})", ""),
     "nse": ("Skill of the response model", "NSE", "1 is perfect; 0 is no better than the mean."),
-    "detection_limit": ("Detection limit", "Shift ({unit})", "Would be seen four times in five."),
+    "detection_limit": (
+        "Detection limit",
+        "Shift ({unit})",
+        "A lasting shift of this size would be seen four times in five.",
+    ),
     "median_kpa": ("Median over the record", "Suction (kPa)", ""),
     "median_low_kpa": ("Median of the band's lower edge", "Suction (kPa)", "The rules decide on it."),
     "suction_kpa": ("On {day}", "Suction (kPa)", ""),
@@ -42,19 +61,6 @@ MAPS = {  # each variable's title, the label of its colours, and its caption
     "mean_theta": ("Mean water content", "{unit}", ""),
     "auv_spread": ("Spread of the value over the years", "Standard deviation", ""),
 }
-
-
-def flag_names(values: xr.DataArray) -> list[str]:
-    """What each flag means, in the order of their values."""
-    return [word.replace("_", " ") for word in values.attrs["flag_meanings"].split()]
-
-
-def in_words(values: xr.DataArray) -> xr.DataArray:
-    """Flags as what they mean, and empty where there is none. Any other variable stays as it is."""
-    if "flag_meanings" not in values.attrs:
-        return values
-    words = np.array([*flag_names(values), ""], object)[values.fillna(-1).to_numpy().astype(int)]
-    return xr.DataArray(words, values.coords, values.dims, values.name)
 
 
 def counts(values: xr.DataArray) -> dict[str, int]:
@@ -70,64 +76,12 @@ def comparison(maps: xr.Dataset) -> pd.DataFrame:
     return pd.read_json(io.StringIO(maps.attrs["comparison"]), orient="table")
 
 
-def _colouring(values: xr.DataArray, label: str) -> fig.Trace:
-    bar = {"title": {"text": fig.plain(label), "side": "right"}, "thickness": 12, "outlinewidth": 0}
-    if "flag_meanings" in values.attrs:
-        names = flag_names(values)
-        colours = [COLOURS.get(name, fig.colour(n)) for n, name in enumerate(names)]
-        scale = [[(n + end) / len(names), colour] for n, colour in enumerate(colours) for end in (0, 1)]
-        bar |= {"tickvals": list(range(len(names))), "ticktext": names, "title": {"text": ""}}
-        return {"colorscale": scale, "cmin": -0.5, "cmax": len(names) - 0.5, "colorbar": bar}
-    known = values.to_numpy()[np.isfinite(values.to_numpy())]
-    low, high = map(float, np.percentile(known, [1, 99])) if known.size else (0.0, 1.0)
-    if str(values.name).startswith(("drift", "bias", "prior_trend")):
-        reach = max(-low, high)
-        return {"colorscale": WETTER_TO_DRIER, "cmin": -reach, "cmax": reach, "colorbar": bar}
-    low, high = (0.0, 1.0) if values.name == "nse" else (low, high)
-    return {"colorscale": "Viridis", "cmin": low, "cmax": high, "colorbar": bar}
-
-
-def map_figure(values: xr.DataArray, label: str = "") -> fig.Figure:
-    """One variable as an image, or as points for a list of locations. Large maps show every n-th pixel."""
-    on_axes = values.ndim == 2 and ("lat" not in values.coords or values["lat"].ndim == 1)
-    if on_axes and (filled := np.argwhere(values.notnull().to_numpy())).size:
-        values = values[tuple(map(slice, filled.min(axis=0), filled.max(axis=0) + 1, strict=True))]
-    step = int(np.ceil((values.size / (MOST_CELLS if on_axes else MOST_POINTS)) ** (1 / values.ndim)))
-    values = values[(slice(None, None, step),) * values.ndim].load()
-    placed, z = "lat" in values.coords, values.to_numpy().astype(np.float32)
-    if placed:
-        x, y = values["lon"].to_numpy(), values["lat"].to_numpy()
-    elif on_axes:
-        y, x = (np.arange(count) * step for count in z.shape)
-    else:
-        y, x = np.divmod(np.arange(z.size) * step, int(np.sqrt(z.size * step)) + 1)
-    known = np.isfinite(z)
-    if on_axes:
-        trace: fig.Trace = {"type": "heatmap", "x": x, "y": y, "z": z}
-        trace |= {"coloraxis": "coloraxis", "name": "", "hoverongaps": False}
-    else:
-        size = float(np.clip(190 / np.sqrt(known.sum() + 1), 2, 12))
-        marker = {"color": z[known], "size": size, "coloraxis": "coloraxis"}
-        hover = "%{y:.2f}, %{x:.2f}: %{marker.color:.3~r}<extra></extra>"
-        trace = fig.points(x[known], y[known], marker=marker, hovertemplate=hover)
-    stretch = 1 / np.cos(np.radians(min(abs(np.nanmean(y)), 70))) if placed else 1
-    return fig.figure(
-        [trace],
-        x="Longitude (°E)" if placed else "Column",
-        y="Latitude (°N)" if placed else "Row",
-        height=380,
-        coloraxis=_colouring(values, label or values.attrs.get("units", "")),
-        xaxis={"constrain": "domain"},
-        yaxis={"scaleanchor": "x", "scaleratio": float(stretch), "constrain": "domain"},
-    )
-
-
 def _row(maps: xr.Dataset, *names: str, **words: str) -> Row:
     """These variables side by side, with `words` filled into their texts. One without a value is left out."""
     charts = []
     for name in (name for name in names if maps[name].notnull().any()):
         title, label, caption = (text.format(**words) for text in MAPS[name])
-        charts.append(Chart(map_figure(maps[name], label), title, caption))
+        charts.append(Chart(map_figure(maps, name, label), title, caption))
     return Row(charts)
 
 
@@ -160,7 +114,12 @@ def _resilience(maps: xr.Dataset) -> Iterator[Block]:
     maps = maps.assign(discovery=tested, width=maps["drift_high"] - maps["drift_low"])
     yield Heading("Verdicts")
     yield _row(maps, "state", "discovery")
-    yield _row(maps, "drift", "width", unit=_bias_unit(maps))
+    yield METHOD
+    yield from (Note(meaning, TONES[state], f"{state.capitalize()}.") for state, meaning in VERDICTS.items())
+    yield Note(RECORD_NEEDED + _record_at_hand(maps), "plain", "How long must the record be?")
+    if maps["drift"].notnull().any():
+        yield Heading("Size of the shift")
+        yield _row(maps, "drift", "width", unit=_bias_unit(maps))
     yield Heading("What could be seen")
     yield _row(maps, "nse", "detection_limit", unit=_bias_unit(maps))
     if maps["pooled_residual"].notnull().any():
@@ -242,14 +201,26 @@ def warnings(maps: xr.Dataset) -> list[str]:
     return sentences
 
 
+def _events(maps: xr.Dataset) -> list[tuple[pd.Timestamp, pd.Timestamp]]:
+    """The first and last day of each of the pixels' events, the commonest first."""
+    days = {end: maps[f"event_{end}"].to_numpy().ravel() for end in ("start", "end")}
+    return pd.DataFrame(days).value_counts().index.tolist()
+
+
+def _record_at_hand(maps: xr.Dataset) -> str:
+    first, last = map(pd.Timestamp, maps.attrs["period"].split())
+    year, events = pd.Timedelta(days=365.25), _events(maps)
+    if not events:
+        return f" This record is {(last - first) / year:.1f} years long."
+    before, after = (max(span / year, 0) for span in (events[0][0] - first, last - events[0][1]))
+    which = "commonest event" if len(events) > 1 else "event"
+    return f" This record has {before:.1f} years before the {which} and {after:.1f} after it."
+
+
 def _period(maps: xr.Dataset) -> str:
     text = "It covers {} to {}. ".format(*maps.attrs["period"].split())
-    if "event_start" not in maps:
-        return text
-    events = pd.DataFrame(
-        {end: maps[f"event_{end}"].to_numpy().ravel() for end in ("start", "end")}
-    ).value_counts()
-    for start, end in events.index[:1]:
+    events = _events(maps) if "event_start" in maps else []
+    for start, end in events[:1]:
         text += f"The {'commonest ' * (len(events) > 1)}event is {start:%Y-%m-%d} to {end:%Y-%m-%d}. "
     return text
 
@@ -263,6 +234,7 @@ def page(maps: xr.Dataset) -> str:
         headings = {"pixels": "Pixels", "reason": "One pixel's reason of this kind"}
         blocks += [Heading("Reasons"), Table(table, headings)]
     blocks += [Heading("Input"), *maps.attrs["comment"].splitlines()]
+    blocks += [borders.CREDIT] if "lat" in maps.coords else []
     shape = " × ".join(f"{count:,}" for count in maps["reason"].shape)
     intro = f"A map of {shape} pixels. {_period(maps)}The numbers below count pixels."
     return render(maps.attrs["title"], intro, blocks)
