@@ -14,6 +14,7 @@ from soilresponse.api.resilience_options import asked_at
 from soilresponse.api.result import Days, Result, long_table, named, with_plain_text
 from soilresponse.metrics import nse_rating
 from soilresponse.periods import Span
+from soilresponse.reasons import Reason
 from soilresponse.records import NO_DATE, Station, grouped, name_key, percent_unit
 from soilresponse.resilience import legacy
 from soilresponse.resilience.drought import droughts
@@ -27,8 +28,10 @@ from soilresponse.resilience.verdict import (
     false_discovery_q,
 )
 lazy from soilresponse.report.figures import to_plotly
-lazy from soilresponse.report.resilience import Answer, page
+lazy from soilresponse.report.methods import methods_text
+lazy from soilresponse.report.resilience import page
 lazy from soilresponse.report.resilience_figures import network_figure, site_figure
+lazy from soilresponse.report.resilience_panels import Answer
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -140,10 +143,25 @@ class Resilience(Result):
         """The network's answer in words."""
         if len(self.questions) > 1:
             return [f"Event {e.questions[0].event}: {text}" for e in self.by_event for text in e.findings]
+        return list(map(str, self._findings))
+
+    @cached_property
+    def _findings(self) -> list[Reason]:
         if not self._panel.sensors:
             return []
         unit = percent_unit(self._panel.sensors[0].site.theta_unit)
-        return list(map(str, legacy.findings(self.legacy_mean, unit)))
+        return legacy.findings(self.legacy_mean, unit)
+
+    @property
+    def methods(self) -> str:
+        """A paragraph for a paper, with this run's settings, and then its references."""
+        settings = {
+            **self.run.options,
+            "seed": self.run.seed,
+            "reference": self.reference,
+            "control": self.control,
+        }
+        return methods_text(self.assessments, self.questions, self.method, settings)
 
     @property
     def homogenised(self) -> pd.DataFrame:
@@ -173,12 +191,13 @@ class Resilience(Result):
         return {f"{name}.csv": table for name, table in self._tables(*daily * self.save_daily).items()}
 
     def html(self) -> str:
-
         answers = [
-            Answer(one.questions[0].event, one.assessments, one._tables(), one.findings)
+            Answer(one.questions[0].event, one.assessments, one._tables(), one._findings)
             for one in self.by_event
         ]
-        return page(answers, method=self.method, notes=self.notes, reference=self.reference)
+        return page(
+            answers, method=self.method, methods=self.methods, notes=self.notes, reference=self.reference
+        )
 
     def plot(self, site: str | None = None) -> Figure:
         """One site's series, yearly bias and drought; without a name, every site's drift.

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from soilresponse.errors import InputError
 from soilresponse.io.output import Content, Run, write_folder
 from soilresponse.records import Bools, Site
+lazy from soilresponse.report.export import figure_files
 lazy from soilresponse.report.page import credited
 
 
@@ -38,15 +39,59 @@ class Result(ABC):
 
     def pages(self) -> dict[str, str]:
         """The pages as they are saved, by file name. Each credits the service that gave the weather."""
-        pages = {"report.html": self.html(), **self._linked_pages()}
-        if credit := self.run.options.get("reading", {}).get("weather_credit"):
-            return {name: credited(html, credit["text"], credit["url"]) for name, html in pages.items()}
-        return pages
+        return self._credited(self._pages())
 
-    def save(self, folder: str | os.PathLike[str], *, report: bool = True) -> None:
-        """Write the tables, the pages and `run.json`."""
-        files: dict[str, Content] = {**self.tables(), **(self.pages() if report else {})}
-        write_folder(folder, files, self.run)
+    def _pages(self) -> dict[str, str]:
+        return {"report.html": self.html(), **self._linked_pages()}
+
+    @property
+    def _credit(self) -> dict[str, str]:
+        return self.run.options.get("reading", {}).get("weather_credit", {})
+
+    def _credited(self, pages: dict[str, str]) -> dict[str, str]:
+        if not (credit := self._credit):
+            return pages
+        return {name: credited(html, credit["text"], credit["url"]) for name, html in pages.items()}
+
+    def files(
+        self, *, report: bool = True, figures: str | None = None, remark: str = ""
+    ) -> dict[str, Content]:
+        """What `save` writes beside `run.json`, by path. `remark` stands under the title of each figure."""
+        pages = self._pages() if report or figures else {}
+        drawn = (
+            figure_files(pages.values(), figures, remark or self._credit.get("text", "")) if figures else {}
+        )
+        return {**self.tables(), **(self._credited(pages) if report else {}), **drawn}
+
+    def save(
+        self, folder: str | os.PathLike[str], *, report: bool = True, figures: str | None = None
+    ) -> None:
+        """Write the tables as CSV files, the report, and `run.json`, which records the run.
+
+        The files appear all together or not at all. They replace those of an earlier run of the same
+        analysis, and never anything else.
+
+        Parameters
+        ----------
+        folder : path
+            Where to write. It is made if need be, and other files in it stay.
+        report : bool, default True
+            Write `report.html`, a page that works offline, and any page that it links to.
+        figures : {"pdf", "svg", "png"}, optional
+            Also write every figure of the report, those of each site too, in this format into the
+            subfolder `figures`. They are 180 mm wide, and PNG has 300 dots per inch.
+
+        Returns
+        -------
+        None
+
+        Raises
+        ------
+        InputError
+            If the folder cannot be written, holds the results of another analysis, or has a file in the
+            way that is an input, is not an earlier result, or was changed since. Nothing is written then.
+        """
+        write_folder(folder, self.files(report=report, figures=figures), self.run)
 
     def __repr__(self) -> str:
         name, table = next(iter(self.tables().items()))

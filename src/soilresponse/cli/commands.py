@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from soilresponse.cli.common import Check, OutFile, OutFolder, Report, Seed, note, show
+from soilresponse.cli.common import Check, Figures, OutFile, OutFolder, Report, Seed, note, show
 from soilresponse.cli.inputs import Records, reads_records
 lazy from soilresponse.api import fill as api
 lazy from soilresponse.api.auv import autoencoder_values
@@ -15,10 +15,12 @@ lazy from soilresponse.demo.tour import SIMULATED, run_demo
 lazy from soilresponse.io.notes import some
 
 
-def demo(out: OutFolder = Path("soilresponse-demo"), report: Report = True, seed: Seed = 0) -> None:
+def demo(
+    out: OutFolder = Path("soilresponse-demo"), report: Report = True, figures: Figures = None, seed: Seed = 0
+) -> None:
     """Try both analyses on a simulated network, and compare them with its truth."""
     result = run_demo(seed, progress=note)
-    result.save(out, report=report)
+    result.save(out, report=report, figures=figures)
     print(f"\n{SIMULATED}\n\nVerdicts after the drought, and drift in vol % (positive is drier):")
     show(result.verdicts)
     print(
@@ -31,10 +33,10 @@ def demo(out: OutFolder = Path("soilresponse-demo"), report: Report = True, seed
 
 
 @reads_records
-def check(records: Records, out: OutFolder, report: Report = True) -> None:
+def check(records: Records, out: OutFolder, report: Report = True, figures: Figures = None) -> None:
     """Flag faulty readings, with reasons, and write the records without them."""
     result = run_checks(records)
-    result.save(out, report=report)
+    result.save(out, report=report, figures=figures)
     show(result.summary)
     note(f"Wrote {out}")
 
@@ -62,11 +64,12 @@ def auv(
     within_km: WithinKm = 30.0,
     check: Check = True,
     report: Report = True,
+    figures: Figures = None,
     seed: Seed = 0,
 ) -> None:
     """The autoencoder value and type of each site, and stations beside satellite products."""
     result = autoencoder_values(records, variational=variational, within_km=within_km, check=check, seed=seed)
-    result.save(out, report=report)
+    result.save(out, report=report, figures=figures)
     show(result.summary[["site", "auv", "auv_spread", "type", "mean_theta", "reason"]])
     note(f"Results are in {out}")
 
@@ -87,13 +90,14 @@ def retention(
     auv: Annotated[bool, typer.Option(help="Relate the curves to the autoencoder value.")] = True,
     check: Check = True,
     report: Report = True,
+    figures: Figures = None,
     seed: Seed = 0,
 ) -> None:
     """Field retention curves by year, season and branch, with fits, hysteresis and shifts."""
     result = retention_curves(
         records, periods=period or (), pf_range=pf_range or PF_RANGE, auv=auv, check=check, seed=seed
     )
-    result.save(out, report=report)
+    result.save(out, report=report, figures=figures)
     fitted = result.summary["days"].notna()
     show(result.summary.loc[fitted, SHOWN])
     for reason, sites in result.summary[~fitted].groupby("reason")["site"]:

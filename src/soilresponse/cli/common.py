@@ -3,7 +3,7 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated, TextIO
+from typing import Annotated, Literal, TextIO
 
 import typer
 lazy import pandas as pd
@@ -11,6 +11,10 @@ lazy import pandas as pd
 OutFolder = Annotated[Path, typer.Option("--out", help="Folder for the results.")]
 OutFile = Annotated[Path, typer.Option("--out", help="File to write.")]
 Report = Annotated[bool, typer.Option("--report/--no-report", help="Write report.html.")]
+Figures = Annotated[
+    Literal["pdf", "svg", "png"] | None,
+    typer.Option(help="Also write every figure of the report in this format, into figures/."),
+]
 Check = Annotated[bool, typer.Option("--check/--no-check", help="Set aside the readings that `check` flags.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seed for whatever is random.")]
 

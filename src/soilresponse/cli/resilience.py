@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from soilresponse.cli.common import Check, OutFolder, Report, Seed, note, show
+from soilresponse.cli.common import Check, Figures, OutFolder, Report, Seed, note, show
 from soilresponse.cli.inputs import Records, reads_records
 lazy from soilresponse.api.resilience import assess_resilience
 
@@ -89,6 +89,7 @@ def resilience(
         bool, typer.Option("--daily", help="Also write daily.csv and homogenised.csv, which are large.")
     ] = False,
     report: Report = True,
+    figures: Figures = None,
     seed: Seed = 0,
 ) -> None:
     """Did each soil stay stable, recover or change after a drought?"""
@@ -112,7 +113,7 @@ def resilience(
         daily=daily,
         seed=seed,
     )
-    result.save(out, report=report)
+    result.save(out, report=report, figures=figures)
     table = result.summary
     gist = [a.verdict.reasons[0].code.value * (a.verdict.state == "inconclusive") for a in result.assessments]
     broken = (table["break_kind"] + table["break_date"].dt.strftime(" %Y-%m-%d")).fillna("")

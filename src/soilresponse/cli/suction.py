@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 lazy import pandas as pd
 
-from soilresponse.cli.common import Check, OutFolder, Report, Seed, note, show
+from soilresponse.cli.common import Check, Figures, OutFolder, Report, Seed, note, show
 from soilresponse.cli.inputs import Records, reads_records
 from soilresponse.errors import InputError
 lazy from soilresponse.api.evaluate import evaluate_suction
@@ -113,6 +113,7 @@ def predict(
     limits: Limits = None,
     check: Check = True,
     report: Report = True,
+    figures: Figures = None,
 ) -> None:
     """Daily suction with its 90 % band, the days drier than a threshold, and whether a machine may drive."""
     machine, rules = machine_and_rules(weight, pressure, tyres, accept_depth, limits)
@@ -120,7 +121,7 @@ def predict(
     result = loaded.predict(
         records, machine=machine, rules=rules, today=today, thresholds=threshold, check=check
     )
-    result.save(out, report=report)
+    result.save(out, report=report, figures=figures)
     remarks = [f"{row.site}: {row.reason}" for row in result.summary.itertuples() if row.reason]
     for line in remarks[:MOST_REMARKS]:
         note(line)
@@ -197,6 +198,7 @@ def evaluate(
     ] = False,
     check: Check = True,
     report: Report = True,
+    figures: Figures = None,
     seed: Seed = 0,
 ) -> None:
     """Score the methods side by side on readings that they never saw."""
@@ -211,7 +213,7 @@ def evaluate(
         seed=seed,
         progress=note,
     )
-    result.save(out, report=report)
+    result.save(out, report=report, figures=figures)
     for line in (*result.notes, result.design):
         note(line)
     show(result.summary)

@@ -18,11 +18,25 @@ from soilresponse.demo.network import DROUGHT, NEW_SENSORS, REFERENCE, input_fil
 from soilresponse.demo.simulate import Simulated
 from soilresponse.io.network import FILE_NAME
 from soilresponse.io.output import Content, Run, write_file, write_folder
-from soilresponse.report.page import Block, Columns, Facts, Heading, Links, Note, Table, labelled, render
+from soilresponse.report import figures as fig
+from soilresponse.report.export import figure_files
+from soilresponse.report.page import (
+    Block,
+    Chart,
+    Columns,
+    Facts,
+    Heading,
+    Links,
+    Note,
+    Table,
+    labelled,
+    render,
+)
 from soilresponse.report.resilience import TONES
 from soilresponse.trafficability.rules import Machine
 
 SIMULATED = "These lysimeters are simulated: nothing here was measured."
+BACK = ("Back to the demo", "../report.html")
 TODAY = np.datetime64("2023-05-01")  # in spring, when soils dry out and the question is open
 FORECAST_DAYS = 10
 MACHINE = Machine(24, 0.5)
@@ -87,25 +101,45 @@ class Demo:
         table = self.suction.summary
         return table[["method", "nse", "rmse_kpa"]].join(100 * table[shares].add_suffix("_pct"))
 
-    def save(self, folder: str | os.PathLike[str], *, report: bool = True) -> None:
+    def save(
+        self, folder: str | os.PathLike[str], *, report: bool = True, figures: str | None = None
+    ) -> None:
         """Write the input files, each analysis in a folder of its own, and the comparison."""
         files: dict[str, Content] = dict(self.inputs)
         files |= {"verdicts.csv": self.verdicts, "suction_scores.csv": self.suction_scores}
         results = (self.default, self.published, self.suction, self.traffic)
         for page, result in zip(FILES, results, strict=False):
-            own: dict[str, Content] = dict(result.tables())
-            if report:
-                own |= {name: labelled(html, SIMULATED) for name, html in result.pages().items()}
-            files |= {page.replace("report.html", name): content for name, content in own.items()}
+            for name, content in result.files(report=report, figures=figures, remark=SIMULATED).items():
+                if isinstance(content, str):
+                    content = labelled(content, SIMULATED, BACK)
+                files[page.replace("report.html", name)] = content
+        intro = "Two climates, three soils, ten years and a drought, with a known truth."
+        overview = render("soilresponse demo", intro, self._blocks())
         if report:
-            intro = "Two climates, three soils, ten years and a drought, with a known truth."
-            files["report.html"] = labelled(render("soilresponse demo", intro, self._blocks()), SIMULATED)
+            files["report.html"] = labelled(overview, SIMULATED)
+        if figures:
+            files |= figure_files([overview], figures, SIMULATED)
         write_folder(folder, files, Run("demo", seed=self.seed))
 
+    def _drift_figure(self) -> fig.Figure:
+        table = self.verdicts.sort_values("true_drift", kind="stable")
+        sites, own = table["site"], self.default.summary.set_index("site").loc[table["site"]]
+        whiskers = fig.whiskers(own["drift"], own["drift_low"], own["drift_high"])
+        traces = [
+            fig.points(sites, own["drift"], "Default", fig.BLUE, size=8, error_y=whiskers),
+            fig.points(sites, table["true_drift"], "Truth", fig.INK, "star", size=11),
+            fig.points(sites, table["stl_nn_drift"], "Published (stl-nn)", fig.ORANGE, "square"),
+        ]
+        x, y, marks = "Simulated lysimeter", "Drift (vol %), + is drier", [fig.hline(0)]
+        return fig.figure(traces, x=x, y=y, marks=marks, height=400, scattermode="group", scattergap=0.5)
+
     def _blocks(self) -> Iterator[Block]:
-        yield Links(FILES)
         yield Heading(f"Did the soil come back after the drought of {DROUGHT}?")
+        caption = "A good method's points lie on the stars. Whiskers are the default's 95 % intervals."
+        yield Chart(self._drift_figure(), "True and estimated drift of each lysimeter", caption)
         yield Facts(self.tally)
+        yield "Each analysis has a page of its own:"
+        yield Links(FILES)
         states = {"site": "Site", "truth": "Truth", "stl_nn": "Published (stl-nn)", "default": "Default"}
         drifts = {f"{name}_drift": f"Drift, {name} (vol %)".replace("_", "-") for name in ("true", *METHODS)}
         caption = f"Positive drift means drier. The published method learns from {REFERENCE}."

@@ -7,8 +7,8 @@ import signal
 import tempfile
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -23,7 +23,15 @@ from filelock import FileLock
 
 from soilresponse import __version__
 from soilresponse.errors import InputError
-from soilresponse.io.ownership import RUN_FILE, Record, checksum, folder_mark, record_text, table_record
+from soilresponse.io.ownership import (
+    RUN_FILE,
+    Record,
+    checksum,
+    folder_mark,
+    record_text,
+    refuse,
+    table_record,
+)
 
 type Content = pd.DataFrame | str | bytes
 NOT_TEXT = (".xlsx", ".xls", ".ods", ".parquet", ".nc", ".zarr")
@@ -146,6 +154,7 @@ def _write_recorded(
             if command != run.command and Path(out).exists():
                 raise InputError(f"{out} holds the results of `{command}`. Choose another --out.")
             earlier.require_own(targets | earlier.outputs, run.inputs, checksums)
+            refuse(sub for sub in _subfolders(folder, targets) if _is_in_the_way(sub))
             with _uninterrupted(), earlier.replacing(checksums, stage):
                 for stale in earlier.outputs - targets:
                     stale.unlink(missing_ok=True)
@@ -153,6 +162,19 @@ def _write_recorded(
                 for name in sorted((record.name, *files), key=lambda name: name == RUN_FILE):
                     (folder / name).parent.mkdir(parents=True, exist_ok=True)
                     (stage / name).replace(folder / name)
+                for left in _subfolders(folder, earlier.outputs - targets):
+                    with suppress(OSError):  # it still holds something
+                        left.rmdir()
+
+
+def _subfolders(folder: Path, files: Iterable[Path]) -> list[Path]:
+    """The folders between `folder` and its files, each before the one that holds it."""
+    return sorted({sub for file in files for sub in file.parents if folder in sub.parents}, reverse=True)
+
+
+def _is_in_the_way(subfolder: Path) -> bool:
+    """A file has its name, or a link, through which results would land outside their folder."""
+    return subfolder.is_symlink() or (subfolder.exists() and not subfolder.is_dir())
 
 
 @contextmanager

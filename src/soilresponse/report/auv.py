@@ -20,7 +20,7 @@ def values_figure(summary: pd.DataFrame, autoencoder: Autoencoder) -> fig.Figure
     value, spread = summary["auv"], summary["auv_spread"]
     if value.count() <= fig.MOST_NAMES:  # more whiskers would hide the points
         summary = summary.assign(low=value - spread, high=value + spread)
-    marks = [fig.hline(boundary) for boundary in autoencoder.boundaries]
+    marks = [fig.hline(boundary, "limit of the types") for boundary in autoencoder.boundaries]
     return fig.ranking(summary, "auv", "type", LOOKS, x="Sites in rising order", y=VALUE, marks=marks)
 
 

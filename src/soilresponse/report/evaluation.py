@@ -38,7 +38,7 @@ def runs_figure(runs: pd.DataFrame) -> fig.Figure:
     means = rows.groupby("site", sort=False)["nse"].mean()
     traces.append(fig.points(means.index, means, "mean of the runs' scores", fig.INK, "diamond"))
     order = {"categoryorder": "array", "categoryarray": [fig.plain(site) for site in means.index]}
-    mark = fig.hline(PAPERS_LEAST_NSE, color=fig.RED)
+    mark = fig.hline(PAPERS_LEAST_NSE, "least NSE that the paper accepts", fig.RED)
     return fig.figure(traces, x="Site, by rising autoencoder value", y=NSE, marks=[mark], xaxis=order)
 
 
@@ -63,7 +63,7 @@ def panels(trial: Trial, method: str) -> dict[str, fig.Figure]:
         fig.line(dates, prediction.suction_kpa[shown], "predicted", colour),
     ]
     scatter = [
-        fig.points(observed, predicted, color=colour, size=3),
+        fig.points(observed, predicted, "days", colour, size=3),
         fig.line(ends, ends, "1:1", fig.INK),
         fig.line(ends, ends + margin, "95 % of errors, if normal", fig.GREY, "dash"),
         fig.line(ends, ends - margin, "", fig.GREY, "dash"),
@@ -75,12 +75,13 @@ def panels(trial: Trial, method: str) -> dict[str, fig.Figure]:
     bars = [fig.bars((edges[1:] + edges[:-1]) / 2, counts, color=colour)]
     square = {"range": [-0.03 * ends[1], 1.03 * ends[1]]}
     panel = partial(fig.figure, height=300)
-    return {
+    drawings = {
         "retention": panel(curve, x=f"Water content ({percent_unit(site.theta_unit)})", y=SUCTION),
         "scatter": panel(scatter, x="Observed (kPa)", y="Predicted (kPa)", xaxis=square, yaxis=square),
         "series": panel(series, y=SUCTION),
         "errors": panel(bars, x="Observed minus predicted (kPa)", y="Days", marks=[fig.vline(0)]),
     }
+    return {name: fig.titled(drawing, f"{site.name}: {method}") for name, drawing in drawings.items()}
 
 
 def cleaning_figure(trial: Trial) -> fig.Figure:
@@ -90,7 +91,8 @@ def cleaning_figure(trial: Trial) -> fig.Figure:
         if own.any():
             theta, suction, name = 100 * site.theta[own], site.suction_kpa[own], f"{rule} ({own.sum()})"
             traces.append(fig.points(theta, suction, name, *fig.look(number), size=5 if number else 3))
-    return fig.figure(traces, x=f"Water content ({percent_unit(site.theta_unit)})", y=SUCTION, height=420)
+    x = f"Water content ({percent_unit(site.theta_unit)})"
+    return fig.titled(fig.figure(traces, x=x, y=SUCTION, height=420), site.name)
 
 
 SCORES: Columns = {

@@ -12,6 +12,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 lazy import plotly.graph_objects as go
 
+from soilresponse.records import Floats
+
 type Figure = dict[str, Any]
 type Trace = dict[str, Any]
 type Mark = dict[str, Any]
@@ -23,6 +25,7 @@ INK, GREY = "#22292f", "#8a939b"
 PALETTE = (BLUE, ORANGE, GREEN, RED, SKY, PURPLE, INK, GREY)
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "triangle-down", "star")
 DAY_MS = 86_400_000
+BACKDROP = "backdrop"  # the `meta` of a trace that page.js ignores when it fits an axis to the values
 MOST_NAMES = 40  # that fit along an axis
 SPECK_PX = 4  # markers up to this size are the days of a cloud, not things of their own
 
@@ -44,6 +47,7 @@ _STYLE = {
     "margin": {"l": 60, "r": 16, "t": 30, "b": 30},
     "paper_bgcolor": "white",
     "plot_bgcolor": "white",
+    "title": {"x": 0, "xref": "paper", "y": 1, "yanchor": "top", "pad": {"t": 8}, "automargin": True},
     "xaxis": _AXIS,
     "yaxis": _AXIS | {"hoverformat": ".3~r"},
 }
@@ -115,9 +119,23 @@ def readings(dates: ArrayLike, y: ArrayLike, name: str = "", color: str = INK, *
 
 
 def area(x: ArrayLike, y: ArrayLike, name: str = "", color: str = SKY, **more: Any) -> Trace:
-    """Steps filled down to zero: daily rain, without the cost of thousands of bars."""
+    """Steps filled down to zero, without the cost of thousands of bars. `y` must have no gaps."""
     style = {"line": {"color": color, "width": 0.7, "shape": "hvh"}, "fillcolor": faded(color, 0.6)}
-    return _trace(x, np.nan_to_num(y), name, {"mode": "lines", "fill": "tozeroy"} | style | more)
+    return _trace(x, y, name, {"mode": "lines", "fill": "tozeroy"} | style | more)
+
+
+def rain(dates: ArrayLike, mm: Floats) -> list[Trace]:
+    """Daily rain. A day without a record is a gap, and is shaded so that it does not pass for a dry day."""
+    missing = np.isnan(mm)
+    if not missing.any():
+        return [area(dates, mm, "Rain")]
+    unseen = {"line": {"width": 0, "shape": "hvh"}, "hoverinfo": "skip", "meta": BACKDROP}
+    top = np.nanmax(mm, initial=1)
+    return [  # Plotly would fill across a gap, so the fill is a trace apart from the values
+        area(dates, top * missing, "Rain not recorded", fillcolor=faded(GREY, 0.3), **unseen),
+        area(dates, np.where(missing, 0, mm), "Rain", legendgroup="rain", **unseen),
+        area(dates, mm, "Rain", fill="none", legendgroup="rain", showlegend=False),
+    ]
 
 
 def band(x: ArrayLike, low: ArrayLike, high: ArrayLike, name: str = "", color: str = BLUE) -> list[Trace]:
@@ -148,7 +166,7 @@ def is_cloud(trace: Trace) -> bool:
 
 
 def whiskers(y: ArrayLike, low: ArrayLike, high: ArrayLike, color: str = BLUE) -> dict[str, Any]:
-    """An interval around each point, for a trace's `error_y`."""
+    """An interval around each point, for a trace's `error_y` or `error_x`."""
     up, down = np.subtract(high, y), np.subtract(y, low)
     return {"array": up, "arrayminus": down, "color": color, "thickness": 1.2, "width": 3}
 
@@ -200,28 +218,32 @@ def hline(y: float, label: str = "", color: str = GREY, dash: str = "dash") -> M
 
 
 def vline(x: Any, label: str = "", color: str = GREY, dash: str = "dash") -> Mark:
-    """A date or other value of x."""
+    """A date or other value of x, drawn over the data. Its label is in the legend."""
     at = str(x) if isinstance(x, np.datetime64) else x
-    return hline(0, label, color, dash) | {"xref": "x", "x0": at, "x1": at, "yref": "y domain", "y1": 1}
+    place = {"xref": "x", "x0": at, "x1": at, "yref": "y domain", "y0": 0, "y1": 1, "layer": "above"}
+    pen = {"color": color, "width": 2, "dash": dash}
+    return place | {"type": "line", "name": plain(label), "legendgroup": plain(label), "line": pen}
 
 
 def vspan(start: np.datetime64, end: np.datetime64, label: str, color: str, opacity: float = 0.16) -> Mark:
-    """A shaded period. Its label is in the legend, since the period may be narrow or partly out of view."""
-    shade = {"type": "rect", "fillcolor": faded(color, opacity), "line": {"width": 0}}
-    return vline(start, label) | shade | {"x1": str(end), "showlegend": bool(label)}
+    """A shaded period. Its edges show even where it is narrower than a pixel."""
+    shade = {"type": "rect", "fillcolor": faded(color, opacity), "line": {"color": color, "width": 1}}
+    return vline(start, label) | shade | {"x1": str(end), "layer": "below"}
 
 
-def _labels(marks: Iterable[Mark]) -> list[dict[str, Any]]:
-    """Each line's name, along it. Plotly would cut a shape's own label off at the edge of the panel."""
+def _explained(marks: Iterable[Mark]) -> dict[str, Any]:
+    """The marks for a layout. A level has its name along it; the others are in the legend, each name once."""
     style = {"showarrow": False, "font": {"size": 11}, "bgcolor": faded("#ffffff", 0.7), "borderpad": 0}
-    upright = style | {"textangle": -90, "xanchor": "left", "yanchor": "top"}
-    level = style | {"xanchor": "right", "yanchor": "bottom"}
-    return [
-        {"text": m["name"], "x": m["x1"], "xref": m["xref"], "y": m["y1"], "yref": m["yref"]}
-        | (upright if m["xref"] == "x" else level)
-        for m in marks
-        if m["name"] and m["type"] == "line"
-    ]
+    shapes, labels, listed = [], [], {""}
+    for mark in marks:
+        if mark["xref"] == "x":
+            mark = mark | {"showlegend": mark["name"] not in listed}
+            listed.add(mark["name"])
+        elif mark["name"]:  # Plotly would cut a shape's own label off at the edge of the panel
+            place = {"x": 1, "xref": mark["xref"], "y": mark["y1"], "yref": mark["yref"]}
+            labels.append(style | place | {"text": mark["name"], "xanchor": "right", "yanchor": "bottom"})
+        shapes.append(mark)
+    return {"shapes": shapes, "annotations": labels}
 
 
 def figure(
@@ -243,8 +265,8 @@ def figure(
     frame = {
         "template": {"layout": _STYLE},
         "height": height,
-        "shapes": list(marks),
-        "annotations": _labels(marks),
+        **_explained(marks),
+        "showlegend": True,  # even for a single trace
         "hovermode": "x" if dated else "closest",
         "legend": {"itemsizing": "constant" if specks else "trace"},
         "xaxis": {"title": {"text": plain(x)}} | across | layout.pop("xaxis", {}),
@@ -272,8 +294,13 @@ def stacked(panels: Sequence[Figure], marks: Iterable[Mark] = ()) -> Figure:
         shapes += [s | {"yref": s["yref"].replace("y", f"y{number}", 1)} for s in own["shapes"]]
         layout[f"yaxis{number}"] = own["yaxis"] | {"domain": [(top - own["height"]) / total, top / total]}
         top -= own["height"] + gap_px
-    layout |= {"shapes": shapes, "annotations": _labels(shapes), "height": total + frame_px}
+    layout |= _explained(shapes) | {"height": total + frame_px}
     return {"data": data, "layout": layout | {"xaxis": layout["xaxis"] | {"anchor": f"y{number}"}}}
+
+
+def titled(drawing: Figure, title: str) -> Figure:
+    """The figure with a title, for where it stands alone. A page puts its own heading in that place."""
+    return drawing | {"layout": drawing["layout"] | {"title": {"text": plain(title)}}}
 
 
 def to_plotly(drawing: Figure) -> go.Figure:

@@ -1,12 +1,12 @@
 """One offline HTML page from a list of blocks. A plain string is a paragraph; all text stays text."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cache
 from html import escape
 from importlib.resources import files
-from itertools import islice
-from typing import Any
+from itertools import islice, repeat
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -48,6 +48,21 @@ class Links:
 
 
 @dataclass(frozen=True)
+class SiteLink:
+    """A link to another panel of the page's `Sites`."""
+
+    text: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Quote:
+    """A paragraph for the reader to copy."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Facts:
     """A few headline values by their names, as tiles; `tones` is by name too."""
 
@@ -65,6 +80,12 @@ class Table:
     caption: str = ""
     digits: str = ".2f"  # the format of columns without their own
     tones: Mapping[str, str] = field(default_factory=dict)  # by a cell's text, which becomes a badge
+    zoom: tuple[str, str] | None = None  # columns of first and last days, to which a click zooms the panel
+
+    def by_site(self) -> dict[str, Self]:
+        """A table of its own rows for each `site`."""
+        groups = self.rows.drop(columns="site").groupby(self.rows["site"], sort=False)
+        return {str(site): replace(self, rows=rows) for site, rows in groups}
 
     def cells(self) -> dict[str, Any]:
         """Headings and rows as the template needs them."""
@@ -78,7 +99,9 @@ class Table:
                 kinds.append("number" if values.dtype.kind in "fiu" else "prose" if longest > 40 else "word")
                 columns.append(cells)
         sites = self.rows.get("site", [None] * len(self.rows))
-        body = list(zip(sites, zip(*columns, strict=True), strict=False))
+        days = [self.rows[key].to_numpy("datetime64[D]") for key in self.zoom or ()]
+        spans = map("{}/{}".format, *days, strict=True) if days else repeat(None)
+        body = list(zip(sites, spans, zip(*columns, strict=True), strict=False))
         return {"headings": headings, "kinds": kinds, "body": body}
 
 
@@ -102,6 +125,10 @@ class Chart:
     title: str = ""
     caption: str = ""
 
+    def title_at(self, site: str) -> str:
+        """The title in that site's panel, or with "" outside any."""
+        return ": ".join(filter(None, (site, self.title)))
+
 
 @dataclass(frozen=True, eq=False)
 class Row:
@@ -118,16 +145,44 @@ class Sites:
     panel: Callable[[int], Iterable[Block]]
 
 
-type Block = str | Heading | Note | Links | Facts | Table | Chart | Row | Sites
+type Block = str | Heading | Note | Links | SiteLink | Quote | Facts | Table | Chart | Row | Sites
 
 
-def render(title: str, intro: str, blocks: Iterable[Block]) -> str:
+class Page(str):
+    """A page's HTML, which still knows the blocks that it was made from."""
+
+    blocks: Sequence[Block]
+
+    @classmethod
+    def of(cls, html: str, blocks: Sequence[Block]) -> Self:
+        page = cls(html)
+        page.blocks = blocks
+        return page
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        """A copy is plain text, since the blocks hold functions."""
+        return str, (str(self),)
+
+
+def charts(blocks: Iterable[Block], site: str = "") -> Iterator[tuple[str, Figure]]:
+    """Every figure, those of each site too, with its full title and with all its days."""
+    for block in blocks:
+        if isinstance(block, Chart):
+            yield block.title_at(site), block.figure
+        elif isinstance(block, Row):
+            yield from charts(block.blocks, site)
+        elif isinstance(block, Sites):
+            for place, name in enumerate(block.names):
+                yield from charts(block.panel(place), name)
+
+
+def render(title: str, intro: str, blocks: Iterable[Block]) -> Page:
     """The whole page, with its scripts, styles and data inside it."""
     blocks = list(blocks)
     body, drawings = _html(blocks)
     panels = [panel for block in blocks if isinstance(block, Sites) for panel in _panels(block)]
     plotly = files("plotly") / "package_data/plotly.min.js"
-    return template("page.html").render(
+    html = template("page.html").render(
         title=title,
         intro=intro,
         sections=[block.text for block in blocks if isinstance(block, Heading)],
@@ -137,11 +192,13 @@ def render(title: str, intro: str, blocks: Iterable[Block]) -> str:
         plotly=plotly.read_text(encoding="utf-8") if drawings or panels else "",
         version=__version__,
     )
+    return Page.of(html, blocks)
 
 
-def labelled(html: str, warning: str) -> str:
-    """A finished page with a warning above everything else in it."""
-    return html.replace("<main>", f"<main>{_html([Note(warning, 'warn')])[0]}", 1)
+def labelled(html: str, warning: str, back: tuple[str, str] | None = None) -> str:
+    """A finished page with a warning above everything else in it, and a link `back`: its text and path."""
+    link = f' <a href="{escape(back[1])}">{escape(back[0])}</a>' if back else ""
+    return html.replace("<main>", f'<main><p class="note warn">{escape(warning)}{link}</p>', 1)
 
 
 def credited(html: str, text: str, url: str) -> str:
@@ -150,22 +207,22 @@ def credited(html: str, text: str, url: str) -> str:
     return html.replace("<!--credit-->", link, 1)
 
 
-def _html(blocks: Iterable[Block]) -> tuple[str, list[Figure]]:
+def _html(blocks: Iterable[Block], site: str = "") -> tuple[str, list[Figure]]:
     """The blocks' markup, and their figures in the order of their places in it."""
     drawings: list[Figure] = []
     macros: Any = template("blocks.html").module
-    return macros.show(blocks, drawings), drawings
+    return macros.show(blocks, drawings, site), drawings
 
 
 def _panels(sites: Sites) -> Iterator[str]:
     """Each site's packed panel. Once the page is full, the remaining sites have text and tables only."""
     room = PANEL_BYTES
-    for place in range(len(sites.names)):
+    for place, name in enumerate(sites.names):
         blocks = sites.panel(place)
         if room <= 0:
             note = Note("This page has no room for this site's figures. A run on fewer sites draws them.")
             blocks = [*(block for block in blocks if not isinstance(block, Chart | Row)), note]
-        yield (packed := _fitted(*_html(blocks), PANEL_BYTES // len(sites.names)))
+        yield (packed := _fitted(*_html(blocks, name), PANEL_BYTES // len(sites.names)))
         room -= len(packed)
 
 

@@ -1,23 +1,41 @@
 """The page of `soilresponse resilience`, for either method."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from soilresponse.metrics import nse_rating
 from soilresponse.periods import Span
-from soilresponse.reasons import sentences
 from soilresponse.records import Site
+from soilresponse.report import borders
 from soilresponse.report import resilience_figures as figures
-from soilresponse.report.page import P_VALUE, Block, Chart, Facts, Heading, Note, Row, Sites, Table, render
-from soilresponse.report.retention import years_figure
-from soilresponse.resilience.legacy import ALL
-from soilresponse.resilience.verdict import STATES, Assessment, Verdict
-from soilresponse.retention.measures import Pairs
+from soilresponse.report.page import (
+    P_VALUE,
+    Block,
+    Chart,
+    Heading,
+    Note,
+    Page,
+    Quote,
+    Row,
+    Sites,
+    Table,
+    render,
+)
+from soilresponse.report.resilience_panels import (
+    TONES,
+    Answer,
+    break_table,
+    interval,
+    site_panel,
+    station_panel,
+)
+from soilresponse.resilience.legacy import ALL, Finding
+from soilresponse.resilience.verdict import STATES
 
-TONES = {"stable": "good", "resilient": "info", "changed": "bad", "inconclusive": "plain", "mixed": "warn"}
 METHODS = {
     "default": "Each site is compared with its own past, through the water content that its weather implies.",
     "stl-nn": "Each site is compared with a network trained on one reference site, by the published method "
@@ -42,41 +60,32 @@ CAUSES = {
     "stl-nn": "This method does not ask what caused a shift. A new crop, a drifting sensor or another rain "
     "gauge shifts the bias too; only a retention curve points at the soil.",
 }
-TRAITS = {
-    "wet_plateau": "Wet plateau",
-    "dry_floor": "Dry floor",
-    "dry_down_time": "Dry-down time",
-    "rise_per_mm": "Rise per mm of rain",
-}
+FINDING_TONES = {Finding.DRIER: "bad", Finding.WETTER: "bad", Finding.NONE: "info", Finding.UNTESTED: "plain"}
 
 
-class Answer(NamedTuple):
-    """What the page shows of one event."""
+def page(
+    answers: Sequence[Answer], *, method: str, methods: str, notes: Sequence[str] = (), reference: str = ""
+) -> Page:
+    """The report, from the whole to the parts. Of several events, each has its sections and its panels.
 
-    event: Span | None  # None: each station's own
-    assessments: Sequence[Assessment]
-    tables: Mapping[str, pd.DataFrame]  # by the names of their files, without .csv; `summary` at least
-    findings: Sequence[str] = ()
-
-    def table(self, name: str) -> pd.DataFrame:
-        return self.tables.get(name, pd.DataFrame())
-
-
-def page(answers: Sequence[Answer], *, method: str, notes: Sequence[str] = (), reference: str = "") -> str:
-    """The report, with `notes` at the top. Of several events, each has its sections and its site panels."""
-    tags = [f" ({_short(one.event)})" if one.event and len(answers) > 1 else "" for one in answers]
-    shown = [(a, one, tag) for one, tag in zip(answers, tags, strict=True) for a in one.assessments]
-    trained_on = next((a.site for a, _, _ in shown if a.site.name == reference), None)
-    blocks: list[Block] = [Note(text) for text in notes]
-    for one, tag in zip(answers, tags, strict=True):
-        blocks += _verdicts(one, tag)
-    names = [a.site.name + tag for a, _, tag in shown]
-    blocks += [Heading("Sites"), Sites(names, lambda i: _site_panel(*shown[i][:2], trained_on))]
-    for one, tag in zip(answers, tags, strict=True):
-        blocks += _comparison(one.assessments, tag)
-        blocks += _groups(one.table("groups"), figures.unit_of(one.assessments), tag)
-        blocks += _breaks(one, tag)
-        blocks += _droughts(one.table("droughts"), tag)
+    `methods` is the paragraph for a paper.
+    """
+    if len(answers) > 1:
+        answers = [replace(one, tag=f" ({_short(one.event)})") if one.event else one for one in answers]
+    trained_on = next((a.site for a in answers[0].assessments if a.site.name == reference), None)
+    blocks: list[Block] = []
+    for one in answers:
+        blocks += [*_opening(one, notes if one is answers[0] else ()), *_map(one), *_verdicts(one)]
+    names, panels = zip(*(entry for one in answers for entry in _panels(one, trained_on)), strict=True)
+    blocks += [Heading("Sites"), Sites(names, lambda place: panels[place]())]
+    for one in answers:
+        blocks += _pooled_groups(one)
+        blocks += _comparison(one)
+        blocks += _groups(one.table("groups"), one.unit, one.tag)
+        blocks += _breaks(one)
+        blocks += _droughts(one.table("droughts"), one.tag)
+    advice = "This run's method and settings, to adapt for a paper. Add where the records come from."
+    blocks += [Heading("Methods"), advice, *map(Quote, methods.split("\n\n"))]
     blocks += [Heading("How to read this"), TERMS[0], CAUSES.get(method, ""), *TERMS[1:]]
     return render("Did the soil come back after the drought?", METHODS.get(method, ""), blocks)
 
@@ -86,86 +95,169 @@ def _short(event: Span) -> str:
     return str(year) if event == (year, year + 1 - np.timedelta64(1, "D")) else str(event)
 
 
-def _interval(rows: pd.DataFrame, name: str, digits: str = "+z.1f") -> list[str]:
-    ends = zip(rows[f"{name}_low"], rows[f"{name}_high"], strict=True)
-    return [f"{low:{digits}} to {high:{digits}}" if np.isfinite(low + high) else "" for low, high in ends]
+def _panels(answer: Answer, reference: Site | None) -> Iterator[tuple[str, Callable[[], Iterable[Block]]]]:
+    """Each station and then its sensors, by name."""
+    for sensors in answer.stations.values():
+        if len(sensors) > 1:
+            yield answer.panel_of(sensors[0].site.station_name), partial(station_panel, sensors, answer)
+        for one in sensors:
+            yield one.site.name + answer.tag, partial(site_panel, one, answer, reference)
 
 
-def _verdicts(answer: Answer, tag: str) -> Iterator[Block]:
-    """From the whole to the parts: the network, its stations, their sensors."""
-    unit, summary, stations = figures.unit_of(answer.assessments), *map(answer.table, ("summary", "stations"))
-    if tag:
-        yield Heading(f"Event{tag}")
-    yield Facts({state: sum(a.verdict.state == state for a in answer.assessments) for state in STATES}, TONES)
-    if len(answer.table("legacy")):
-        yield Heading(f"The network's answer{tag}")
-        yield from map(Note, answer.findings)
-        yield from _pooled(answer, unit)
+def _tally(states: Sequence[str], thing: str) -> str:
+    """
+    >>> _tally(["changed", "stable", "stable"], "station"), _tally(["stable"], "site")
+    ('Of 3 stations, 2 are stable and 1 has changed.', 'The site is stable.')
+    """
+    counts = Counter(states)
+    verbs = {state: ("has", "have") if state == "changed" else ("is", "are") for state in STATES}
+    if len(states) == 1:
+        return f"The {thing} {verbs[states[0]][0]} {states[0]}."
+    *first, last = (f"{counts[s]} {verbs[s][counts[s] > 1]} {s}" for s in STATES if counts[s])
+    return f"Of {len(states)} {thing}s, {' and '.join(filter(None, (', '.join(first), last)))}."
+
+
+def _opening(answer: Answer, notes: Sequence[str]) -> Iterator[Block]:
+    """The answer in a sentence and a figure: the pooled effect, or without one each site's drift."""
+    summary, stations, tag = answer.table("summary"), answer.table("stations"), answer.tag
+    tally = _tally(summary["state"].tolist(), "site")
     if 0 < len(stations) < len(summary):
-        yield Heading(f"Stations{tag}")
+        tally = " ".join(
+            _tally(t["state"].tolist(), w) for t, w in ((stations, "station"), (summary, "sensor"))
+        )
+    yield Heading(f"The network's answer{tag}")
+    for finding in answer.findings:
+        yield Note(str(finding), FINDING_TONES[Finding(finding.code)], f"{finding.code.value.capitalize()}.")
+    yield tally if answer.findings else Note(tally)
+    yield from _effect(answer) if len(answer.table("legacy")) else _drifts(answer)
+    yield from map(Note, notes)
+
+
+def _effect(answer: Answer) -> Iterator[Block]:
+    legacy, contrast = answer.table("legacy"), answer.table("contrast")
+    caption = (
+        "The mean over stations of the bias less its baseline. Each grey line takes another year as the "
+        "event. An effect that looks like them is not the event's."
+    )
+    drawing = figures.legacy_figure(legacy[legacy["group"] == ALL], answer.unit, answer.table("other_years"))
+    charts = [Chart(drawing, f"Effect by years since the event{answer.tag}", caption)]
+    if len(contrast):
+        drawing = figures.legacy_figure(contrast[contrast["group"] == ALL], answer.unit)
+        caption = "The effect at the treated sites less that at the controls."
+        charts.append(Chart(drawing, f"Treatment against control{answer.tag}", caption))
+    yield Row(charts)
+
+
+def _drifts(answer: Answer) -> Iterator[Block]:
+    if answer.table("summary")["drift"].notna().any():
+        caption = "Whiskers are 95 % intervals, where the method has them. Click a point to see its site."
+        drawing = figures.network_figure(answer.assessments, answer.tag)
+        yield Chart(drawing, f"Drift of all sites{answer.tag}", caption)
+
+
+def _station_rows(answer: Answer) -> pd.DataFrame:
+    """`site` is the name of the station's panel."""
+    stations = answer.table("stations")
+    return stations.assign(site=stations["station"].map(answer.panel_of))
+
+
+def _map(answer: Answer) -> Iterator[Block]:
+    """Stations; or sites, where the method gives stations no verdict."""
+    if len(answer.table("stations")):
+        rows, thing = _station_rows(answer).rename(columns={"station": "name"}), "station"
+        sites = [[a.site for a in answer.sensors_at(name)] for name in rows["name"]]
+    else:
+        rows, thing, sites = _sensor_rows(answer), "site", [[a.site] for a in answer.assessments]
+    places = [
+        next(((s.lat, s.lon) for s in own if np.isfinite(s.lat + s.lon)), (np.nan,) * 2) for own in sites
+    ]
+    rows[["lat", "lon"]] = places
+    placed = rows.dropna(subset="lat")
+    if len(set(zip(placed["lat"], placed["lon"], strict=True))) < 2:
+        if placed.empty and len(answer.stations) > 1:
+            yield "For a map, give each station its lat and lon in a table of sites (--sites)."
+        return
+    caption = f"Click a {thing} to see it. {borders.CREDIT}"
+    if len(placed) < len(rows):
+        caption += f" Not shown, for lack of lat and lon: {len(rows) - len(placed)} of {len(rows)}."
+    yield Heading(f"Map{answer.tag}")
+    yield Chart(figures.map_figure(placed), f"Verdict of each {thing}{answer.tag}", caption)
+
+
+def _verdicts(answer: Answer) -> Iterator[Block]:
+    if 0 < len(answer.table("stations")) < len(answer.assessments):
         columns: dict[str, str | tuple[str, str]] = {
             "station": "Station",
             "state": "Verdict",
             "cause": "Cause",
             "probability": "Probability",
             "sensors": "Sensors",
-            "drift": (f"Drift ({unit})", "+.1f"),
+            "drift": (f"Drift ({answer.unit})", "+.1f"),
             "reason": "Reason",
         }
-        yield Table(stations, columns, caption="A station's sensors are judged together.", tones=TONES)
-    yield Heading(f"Sensors{tag}")
-    yield _network_table(summary.assign(name=summary["site"], site=summary["site"] + tag), unit)
+        caption = "A station's sensors are judged together. Click a row to see all its depths."
+        yield Heading(f"Stations{answer.tag}")
+        yield Table(_station_rows(answer), columns, caption=caption, tones=TONES)
+    yield Heading(f"Sensors{answer.tag}")
+    yield _sensor_table(_sensor_rows(answer), answer.unit)
 
 
-def _pooled(answer: Answer, unit: str) -> Iterator[Block]:
-    legacy, contrast, means = map(answer.table, ("legacy", "contrast", "legacy_mean"))
-    caption = (
-        "The mean over stations of the bias less its baseline, with 95 % intervals. Each grey line takes "
-        "another year as the event. An effect that looks like them is not the event's."
+def _sensor_rows(answer: Answer) -> pd.DataFrame:
+    summary = answer.table("summary")
+    return summary.assign(name=summary["site"], site=summary["site"] + answer.tag)
+
+
+def _sensor_table(summary: pd.DataFrame, unit: str) -> Table:
+    """It must fit a screen of 1280 pixels, so some columns are left to the site's panel."""
+    rows = summary.assign(
+        interval=interval(summary, "drift"),
+        broken=summary["break_kind"] + pd.to_datetime(summary["break_date"]).dt.strftime(" %Y").fillna(""),
+        event=pd.to_datetime(summary["event_start"]).dt.strftime("%Y"),
     )
-    drawing = figures.legacy_figure(legacy[legacy["group"] == ALL], unit, answer.table("other_years"))
-    charts = [Chart(drawing, "Effect by years since the event", caption)]
-    if len(contrast):
-        drawing = figures.legacy_figure(contrast[contrast["group"] == ALL], unit)
-        caption = "The effect at the treated sites less that at the controls, with 95 % intervals."
-        charts.append(Chart(drawing, "Treatment against control", caption))
-    yield Row(charts)
-    if len(means) > 1:
-        columns: dict[str, str | tuple[str, str]] = {
-            "group": "Group",
-            "against": "Against",
-            "stations": "Stations",
-            "effect": (f"Effect ({unit})", "+.2f"),
-            "interval": "95 % interval",
-            "p_value": ("p", P_VALUE),
-        }
-        caption = (
-            "The mean of the three years after the event; positive is drier. Severity is in σ. Among many "
-            "groups, one in twenty has p under 0.05 by chance. legacy.csv has each year."
-        )
-        yield Table(means.assign(interval=_interval(means, "effect", "+z.2f")), columns, caption=caption)
-
-
-def _breaks(answer: Answer, tag: str) -> Iterator[Block]:
-    if (breaks := answer.table("breaks")).empty:
-        return
-    yield Heading(f"Breaks{tag}")
-    rows = breaks.assign(name=breaks["site"], site=breaks["site"] + tag)
-    yield _break_table(rows, figures.unit_of(answer.assessments))
-
-
-def _break_table(rows: pd.DataFrame, unit: str) -> Table:
+    caption = "Click a heading to sort, or a row to see the site and the reason for its verdict."
     columns: dict[str, str | tuple[str, str]] = {
         "name": "Site",
-        "date": "Break",
+        "state": "Verdict",
         "cause": "Cause",
-        "kind": "Kind",
-        "size": (f"Size ({unit})", "+.1f"),
-        "interval": "95 % interval",
         "probability": "Probability",
+        "event": "Event",
+        "drift": (f"Drift ({unit})", "+.1f"),
+        "interval": "95 % interval",
+        "amplitude": (f"Amplitude ({unit})", ".1f"),
+        "detection_limit": (f"Detection limit ({unit})", ".1f"),
+        "q_value": ("q", P_VALUE),
+        "nse": "NSE",
+        "broken": "Break in record",
     }
-    caption = "Each break is allowed for as far as it is probable. A positive size raised the readings."
-    return Table(rows.assign(interval=_interval(rows, "size")), columns, caption=caption)
+    if rows["q_value"].notna().any():
+        del columns["amplitude"]
+        caption += " q is p after allowing for the number of sites; an alarm holds if q is under 0.05."
+    return Table(rows, columns, caption=caption, tones=TONES)
+
+
+def _pooled_groups(answer: Answer) -> Iterator[Block]:
+    if len(means := answer.table("legacy_mean")) < 2:
+        return
+    columns: dict[str, str | tuple[str, str]] = {
+        "group": "Group",
+        "against": "Against",
+        "stations": "Stations",
+        "effect": (f"Effect ({answer.unit})", "+.2f"),
+        "interval": "95 % interval",
+        "p_value": ("p", P_VALUE),
+    }
+    caption = (
+        "The mean of the three years after the event; positive is drier. Severity is in σ. Among many "
+        "groups, one in twenty has p under 0.05 by chance. legacy.csv has each year."
+    )
+    yield Heading(f"Effect by group{answer.tag}")
+    yield Table(means.assign(interval=interval(means, "effect", "+z.2f")), columns, caption=caption)
+
+
+def _breaks(answer: Answer) -> Iterator[Block]:
+    if len(breaks := answer.table("breaks")):
+        yield Heading(f"Breaks{answer.tag}")
+        yield break_table(breaks.assign(name=breaks["site"], site=breaks["site"] + answer.tag), answer.unit)
 
 
 def _droughts(droughts: pd.DataFrame, tag: str) -> Iterator[Block]:
@@ -184,120 +276,16 @@ def _droughts(droughts: pd.DataFrame, tag: str) -> Iterator[Block]:
     yield Table(droughts[droughts["judged"] | (droughts["passed_over"] != "")], columns, caption=caption)
 
 
-def _own(table: pd.DataFrame, site: Site) -> pd.DataFrame:
-    return table[table["site"].to_numpy() == site.name].drop(columns="site") if len(table) else table
-
-
-def _traits(rows: pd.DataFrame) -> Table:
-    shown = rows.assign(
-        trait=[f"{TRAITS[trait]} ({unit})" for trait, unit in zip(rows["trait"], rows["unit"], strict=True)],
-        interval=_interval(rows, "change", "+z.2f"),
-    )
-    columns: dict[str, str | tuple[str, str]] = {
-        "trait": "What changed",
-        "before": "Before",
-        "after": "After",
-        "change": ("Change", "+.2f"),
-        "interval": "95 % interval",
-    }
-    caption = (
-        "Means over the years before and after the event, from the homogenised readings. The weather is not "
-        "taken out: a run of dry years lowers the dry floor of an unchanged soil."
-    )
-    return Table(shown, columns, caption=caption)
-
-
-def _network_table(summary: pd.DataFrame, unit: str) -> Table:
-    rows = summary.assign(
-        interval=_interval(summary, "drift"),
-        broken=summary["break_kind"] + pd.to_datetime(summary["break_date"]).dt.strftime(" %Y").fillna(""),
-        event=pd.to_datetime(summary["event_start"]).dt.strftime("%Y"),
-    )
-    caption = "Click a heading to sort, or a row to see the site and the reason for its verdict."
-    if "q_value" in rows and rows["q_value"].notna().any():
-        caption += " q is p after allowing for the number of sites; an alarm holds if q is under 0.05."
-    columns: dict[str, str | tuple[str, str]] = {
-        "name": "Site",
-        "state": "Verdict",
-        "cause": "Cause",
-        "probability": "Probability",
-        "event": "Event",
-        "drift": (f"Drift ({unit})", "+.1f"),
-        "interval": "95 % interval",
-        "amplitude": (f"Amplitude ({unit})", ".1f"),
-        "detection_limit": (f"Detection limit ({unit})", ".1f"),
-        "p_value": ("p", P_VALUE),
-        "q_value": ("q", P_VALUE),
-        "discovery": "Holds among all sites",
-        "nse": "NSE",
-        "broken": "Break in record",
-    }
-    return Table(rows, columns, caption=caption, tones=TONES)
-
-
-def _site_panel(assessment: Assessment, answer: Answer, reference: Site | None) -> Iterator[Block]:
-    verdict = assessment.verdict
-    yield Note(sentences(verdict.reasons), TONES[verdict.state], f"{verdict.state.capitalize()}.")
-    yield _facts(verdict, figures.unit_of([assessment]))
-    if np.isfinite(assessment.site.theta).sum() > 1:
-        caption = (
-            "Bias is expected minus observed water content, averaged over each period. PET − rain is "
-            "potential evapotranspiration minus rain over the preceding 30 days; its peaks are droughts."
-        )
-        if assessment.scored.size:
-            caption += " Grey readings were not scored. The bias is freed of breaks."
-        yield Chart(figures.site_figure(assessment), "Water content, bias and drought", caption)
-    if len(breaks := _own(answer.table("breaks"), assessment.site)):
-        yield _break_table(breaks, figures.unit_of([assessment]))
-    if len(traits := _own(answer.table("traits"), assessment.site)):
-        yield _traits(traits)
-    if len(Pairs.of(assessment.site)) > 1:
-        yield from _retention(assessment, None if reference is assessment.site else reference)
-
-
-def _retention(assessment: Assessment, reference: Site | None) -> Iterator[Block]:
-    """Panel (c) of Figures 5 to 8: the curve before the event, at the largest bias and at the end."""
-    site, curve = assessment.site, assessment.curve
-    spans = curve.spans if curve else None  # without a drift to explain: year by year
-    if curve:
-        label = f"{curve.later} ({curve.spans[curve.later]}) against the years before the event."
-        yield Note(curve.shift.sentence(curve.bias), "plain", label)
-    drawing = years_figure(site, spans, reference if reference and len(Pairs.of(reference)) else None)
-    yield Chart(drawing, "Retention curve", "Each point is a day. A soil that holds less water moves left.")
-
-
-def _facts(v: Verdict, unit: str) -> Facts:
-    """What the verdict knows, by name."""
-    chance = "< 0.01" if v.prior_trend_p < 0.01 else f"= {v.prior_trend_p:.2f}"
-    facts = [
-        ("Cause", v.cause.value, np.isfinite(v.probability)),
-        ("Probability of a shift with the event", f"{v.probability:.2f}", np.isfinite(v.probability)),
-        ("Drift", f"{v.drift:+z.1f} {unit}", np.isfinite(v.drift)),
-        ("Amplitude", f"{v.amplitude:.1f} {unit}", np.isfinite(v.amplitude)),
-        ("Model fit (NSE)", f"{v.nse:z.2f}, {nse_rating(v.nse)}", np.isfinite(v.nse)),
-        ("Event's deficit", f"{v.event_deficit_mm:z.0f} mm in 30 d", np.isfinite(v.event_deficit_mm)),
-        ("Event's severity", f"{v.event_severity:+z.1f} σ", np.isfinite(v.event_severity)),
-        ("Onset", str(v.onset.astype("datetime64[M]")), np.isfinite(v.onset)),
-        ("Years to recovery", f"{v.recovery_years:.2g}", np.isfinite(v.recovery_years)),
-        ("The shift lies in the", f"{v.shift_range} range", v.shift_range),
-        (f"Prior trend, p {chance}", f"{v.prior_trend:+z.2f} {unit}/yr", np.isfinite(v.prior_trend)),
-    ]
-    return Facts({name: text for name, text, known in facts if known})
-
-
-def _comparison(assessments: Sequence[Assessment], tag: str) -> Iterator[Block]:
-    if sum(np.isfinite(a.verdict.drift) for a in assessments) < 2:
+def _comparison(answer: Answer) -> Iterator[Block]:
+    assessments, tag = answer.assessments, answer.tag
+    if answer.table("summary")["drift"].count() < 2:
         return
     yield Heading(f"Comparison{tag}")
-    caption = "Whiskers are 95 % intervals, where the method has them. Click a point to see its site."
-    yield Chart(figures.network_figure(assessments, tag), "Drift of all sites", caption)
+    if len(answer.table("legacy")):  # else the page opens with it
+        yield from _drifts(answer)
     if drawings := figures.departure_figures(assessments):
-        yield Row([Chart(drawing, f"{state.capitalize()} sites") for state, drawing in drawings.items()])
-        yield (
-            "Each grey line is a site's bias, and the coloured one the most typical site's. "
-            "The shading is one standard deviation around their mean."
-        )
-    yield Chart(figures.skill_figure(assessments, tag), "How well the model follows each site")
+        yield Row([Chart(drawing, f"{state.capitalize()} sites{tag}") for state, drawing in drawings.items()])
+    yield Chart(figures.skill_figure(assessments, tag), f"How well the model follows each site{tag}")
 
 
 def _groups(groups: pd.DataFrame, unit: str, tag: str) -> Iterator[Block]:

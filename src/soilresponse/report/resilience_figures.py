@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from soilresponse.records import percent_unit
+from soilresponse.records import Dates, Floats, Site, percent_unit
+from soilresponse.report import borders
 from soilresponse.report import figures as fig
 from soilresponse.resilience.groups import departures_by_year, labels
 from soilresponse.resilience.verdict import STATES, Assessment
@@ -13,6 +14,14 @@ from soilresponse.resilience.verdict import STATES, Assessment
 COLOURS = dict(zip(STATES, (fig.GREEN, fig.BLUE, fig.RED, fig.GREY), strict=True))
 LOOKS = {state: (COLOURS[state], fig.SYMBOLS[n]) for n, state in enumerate(STATES)}
 BREAKS = {"sensor": "Sensor break", "weather": "Weather break", "management": "Management"}
+PENS = {  # of the lines that mark a break
+    "New sensor": (fig.INK, "solid"),
+    "Sensor break": (fig.INK, "dash"),
+    "Weather break": (fig.PURPLE, "dashdot"),
+    "Management": (fig.GREEN, "dashdot"),
+    "Shift at another time": (fig.INK, "dot"),
+}
+LEAST_MAP_DEGREES = 0.3  # around the stations
 
 
 def unit_of(assessments: Sequence[Assessment]) -> str:
@@ -36,37 +45,131 @@ def site_figure(assessment: Assessment) -> fig.Figure:
     panels = [fig.figure(series, y=f"Water content ({unit})", height=240)]
     if np.isfinite(assessment.periods.bias).any():
         panels.append(_bias_panel(assessment, unit))
-    weather = fig.line(
-        site.dates, assessment.deficit_mm.round(), "30-day deficit", fig.GREY, showlegend=False
-    )
+    weather = fig.line(site.dates, assessment.deficit_mm.round(), "30-day deficit", fig.GREY)
     read = site.dates[np.isfinite(site.theta)]
     axis = {"range": [str(read[0]), str(read[-1])]} if len(read) > 1 else {}  # without the model's spin-up
     panels.append(fig.figure([weather], y="PET − rain (mm)", marks=[fig.hline(0)], height=120, xaxis=axis))
-    return fig.stacked(panels, _marks(assessment))
+    breaks = [fig.vline(day, name, *PENS[name]) for day, name in _breaks(assessment).items()]
+    return fig.titled(fig.stacked(panels, _event([assessment]) + breaks), site.name)
 
 
-def _marks(assessment: Assessment) -> list[fig.Mark]:
-    """The event, and the breaks that are more likely than not."""
-    site, verdict = assessment.site, assessment.verdict
-    dated = {one.date: BREAKS.get(one.cause, "Break") for one in assessment.breaks if one.probability >= 0.5}
-    dated |= dict.fromkeys(site.replaced, "New sensor") | dict.fromkeys(site.managed, "Management")
-    marks = [fig.vline(day, name, fig.INK, "dot") for day, name in dated.items()]
-    event = fig.vspan(verdict.event_start, verdict.event_end, "Event", fig.RED)
-    return ([] if np.isnat(verdict.event_start) else [event]) + [mark | {"layer": "above"} for mark in marks]
+def _event(sensors: Sequence[Assessment]) -> list[fig.Mark]:
+    spans = {
+        (a.verdict.event_start, a.verdict.event_end) for a in sensors if not np.isnat(a.verdict.event_start)
+    }
+    return [fig.vspan(*span, "Event", fig.RED) for span in sorted(spans)]
+
+
+def _breaks(assessment: Assessment) -> dict[np.datetime64, str]:
+    """The known breaks, and those that are more likely than not, with their names in PENS."""
+    site, likely = assessment.site, (one for one in assessment.breaks if one.probability >= 0.5)
+    dated = {one.date: BREAKS.get(one.cause, "Shift at another time") for one in likely}
+    return dated | dict.fromkeys(site.replaced, "New sensor") | dict.fromkeys(site.managed, "Management")
 
 
 def _bias_panel(assessment: Assessment, unit: str) -> fig.Figure:
-    periods, marks = assessment.periods, []
+    periods = assessment.periods
     edges = np.ravel([periods.start, periods.end], "F")
     traces = fig.band(edges, periods.bias_low.repeat(2), periods.bias_high.repeat(2), "95 % band", fig.GREY)
     traces.append(fig.line(periods.middle, periods.bias, "Mean bias", fig.INK, mode="lines+markers"))
     if np.isfinite(periods.baseline):
-        marks.append(fig.hline(periods.baseline, color=fig.GREEN, dash="solid"))
+        traces.append(
+            fig.line(edges[[0, -1]], [periods.baseline] * 2, "Baseline", fig.GREEN, hoverinfo="skip")
+        )
         limits = periods.baseline + np.array([-1, -1, np.nan, 1, 1]) * assessment.verdict.threshold
         across = edges[[0, -1, -1, 0, -1]]
         traces.append(fig.line(across, limits, "Baseline ± threshold", fig.GREEN, "dash", hoverinfo="skip"))
     y = f"Bias ({unit}), + is drier"
-    return fig.figure(traces, y=y, marks=marks, height=170, yaxis={"showgrid": False})
+    return fig.figure(traces, y=y, height=170, yaxis={"showgrid": False})
+
+
+def _depth_names(sensors: Sequence[Assessment]) -> list[str]:
+    """The sensors' depths if those tell them apart, and else their names."""
+    depths = [f"{a.site.depth_cm:g} cm" for a in sensors if np.isfinite(a.site.depth_cm)]
+    return depths if len(set(depths)) == len(sensors) else [a.site.name for a in sensors]
+
+
+def profile_figure(sensors: Sequence[Assessment], tag: str = "") -> fig.Figure:
+    """A station's sensors from the top down, each with its drift, interval and cause."""
+    rows = _verdicts(sensors, tag).assign(place=np.arange(len(sensors)) + 1)
+    traces = fig.site_points(rows, "drift", "place", "state", LOOKS)
+    for trace in traces:
+        own = rows[rows["state"] == trace["name"]]
+        color = trace["marker"]["color"]
+        trace["error_x"] = fig.whiskers(own["drift"], own["drift_low"], own["drift_high"], color)
+        trace["hoverinfo"] = "x+text"
+    axis = fig.named_axis(_depth_names(sensors)) | {"range": [len(sensors) + 0.5, 0.5]}
+    causes = (
+        f"<br>cause: {cause}" * bool(known)
+        for cause, known in zip(rows["cause"], rows["probability"].notna(), strict=True)
+    )
+    axis["ticktext"] = [name + cause for name, cause in zip(axis["ticktext"], causes, strict=True)]
+    x, marks = f"Drift ({unit_of(sensors)}), + is drier", [fig.vline(0) | {"layer": "below"}]
+    return fig.figure(traces, x=x, y="", yaxis=axis, marks=marks, height=110 + 38 * len(sensors))
+
+
+def station_figure(sensors: Sequence[Assessment]) -> fig.Figure:
+    """All depths together: weekly water content with each sensor's breaks, and the bias with its interval."""
+    water, bias, breaks = [], [], []
+    looks = zip(sensors, _depth_names(sensors), fig.shades(len(sensors)), strict=True)
+    for place, (one, name, color) in enumerate(looks):
+        weeks, theta = _weekly(one.site)
+        water.append(fig.line(weeks, theta, name, color, legendgroup=fig.plain(name)))
+        if (read := np.isfinite(theta)).any() and (dated := _breaks(one)):
+            days = np.array(list(dated), "datetime64[D]")
+            level = np.interp(days.view(int), weeks[read].view(int), theta[read])
+            marker = {
+                "color": color,
+                "size": 11,
+                "symbol": "diamond",
+                "line": {"color": fig.INK, "width": 1.5},
+            }
+            texts = [f"{fig.plain(name)}: {kind}" for kind in dated.values()]
+            shown = {
+                "showlegend": not breaks,
+                "legendgroup": "breaks",
+                "hoverinfo": "text",
+                "hovertext": texts,
+            }
+            breaks.append(fig.points(days, level, "Break, in its sensor's colour", marker=marker, **shown))
+        if np.isfinite(one.departures).any():
+            own = one.periods
+            aside = ((own.end - own.start) * 0.4 * ((place + 0.5) / len(sensors) - 0.5)).astype(
+                "timedelta64[D]"
+            )
+            whiskers = fig.whiskers(own.bias, own.bias_low, own.bias_high, fig.faded(color, 0.55))
+            style: fig.Trace = {
+                "mode": "lines+markers",
+                "marker": {"size": 5},
+                "error_y": whiskers | {"width": 0},
+            }
+            style |= {"showlegend": False, "legendgroup": fig.plain(name)}
+            bias.append(fig.line(own.middle + aside, one.departures, name, color, **style))
+    unit = unit_of(sensors)
+    panels = [fig.figure(water + breaks, y=f"Water content ({unit})", height=230)]
+    if bias:
+        panels.append(fig.figure(bias, y=f"Bias − baseline ({unit})", marks=[fig.hline(0)], height=200))
+    return fig.titled(fig.stacked(panels, _event(sensors)), sensors[0].site.station_name)
+
+
+def _weekly(site: Site) -> tuple[Dates, Floats]:
+    """Each week's middle and mean water content in %, from the first reading to the last."""
+    read = np.flatnonzero(np.isfinite(site.theta))
+    week = (read - read[:1]) // 7
+    counts = np.bincount(week)
+    means = np.bincount(week, site.theta[read]) / np.where(counts, counts, np.nan)
+    return site.dates[read[:1]] + 3 + 7 * np.arange(len(counts)), 100 * means
+
+
+def map_figure(rows: pd.DataFrame) -> fig.Figure:
+    """A point at each row's `lat` and `lon`, by its `state`. Alarms are drawn last, so nothing hides them."""
+    extent = borders.Extent.around(rows["lat"], rows["lon"])
+    extent = extent.widened(max(0.08 * extent.side, LEAST_MAP_DEGREES))
+    rows = rows.assign(x=extent.longitudes(rows["lon"]), label=rows["name"] + ": " + rows["state"])
+    looks = {state: LOOKS[state] for state in ("inconclusive", "stable", "resilient", "changed")}
+    points = fig.site_points(rows, "x", "lat", "state", looks)
+    shown = [trace | {"marker": trace["marker"] | {"size": 11}, "hoverinfo": "text"} for trace in points]
+    return borders.figure(extent, above=shown, height=440)
 
 
 def legacy_figure(rows: pd.DataFrame, unit: str, other_years: pd.DataFrame | None = None) -> fig.Figure:
@@ -83,7 +186,15 @@ def legacy_figure(rows: pd.DataFrame, unit: str, other_years: pd.DataFrame | Non
     years, effect = rows["years_after"], rows["effect"]
     whiskers = fig.whiskers(effect, rows["effect_low"], rows["effect_high"], fig.RED)
     traces.append(
-        fig.line(years, effect, "The event", fig.RED, width=2, mode="lines+markers", error_y=whiskers)
+        fig.line(
+            years,
+            effect,
+            "The event, with its 95 % interval",
+            fig.RED,
+            width=2,
+            mode="lines+markers",
+            error_y=whiskers,
+        )
     )
     x, y = "Years since the event", f"Effect ({unit}), + is drier"
     return fig.figure(
@@ -133,12 +244,19 @@ def departure_figures(assessments: Sequence[Assessment]) -> dict[str, fig.Figure
         typical = own.sub(mean, axis=0).abs().mean().idxmin()
         apart = np.vstack([own, np.full(count, np.nan)]).ravel("F")  # one line, with a gap after each site
         traces = [
-            fig.line(np.tile([*years, years[-1]], count), apart, "", "#c3cbd1", width=0.7, hoverinfo="skip"),
-            *fig.band(years, mean - spread, mean + spread, "", color),
+            fig.line(
+                np.tile([*years, years[-1]], count),
+                apart,
+                "Each site",
+                "#c3cbd1",
+                width=0.7,
+                hoverinfo="skip",
+            ),
+            *fig.band(years, mean - spread, mean + spread, "± 1 SD", color),
             fig.line(years, mean, f"Mean of {count}", fig.INK, "dash", width=2.5),
-            fig.line(years, own[typical], typical, color, width=2),
+            fig.line(years, own[typical], f"Most typical: {typical}", color, width=2),
         ]
         drawings[state] = fig.figure(
-            traces, x=x, y=y, marks=[fig.vline(origin, "Event")], yaxis=axis, height=300
+            traces, x=x, y=y, marks=[fig.vline(origin, "Event")], yaxis=axis, height=360
         )
     return drawings

@@ -66,8 +66,8 @@ def _in_percent(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**{name: 100 * table[name] for name in CONTENTS})
 
 
-def _curve_axes(traces: list[fig.Trace]) -> fig.Figure:
-    return fig.figure(traces, x=THETA, y="Suction (kPa)", log_y=True, height=400)
+def _curve_axes(site: Site, traces: list[fig.Trace]) -> fig.Figure:
+    return fig.titled(fig.figure(traces, x=THETA, y="Suction (kPa)", log_y=True, height=400), site.name)
 
 
 def _cloud(pairs: Pairs, name: str, color: str, opacity: float = 0.5) -> fig.Trace:
@@ -90,7 +90,7 @@ def years_figure(
     traces = [_cloud(Pairs.of(reference), reference.name, fig.GREY, 0.25)] if reference else []
     for (name, period), color in zip(periods.items(), fig.shades(len(periods)), strict=True):
         traces.append(_cloud(pairs[period.holds(pairs.dates)], name, color))
-    return _curve_axes(traces)
+    return _curve_axes(site, traces)
 
 
 def curves_figure(retention: Retention, kind: str = "period") -> fig.Figure:
@@ -100,24 +100,26 @@ def curves_figure(retention: Retention, kind: str = "period") -> fig.Figure:
         clouds.append(_cloud(curve.pairs, curve.name, color, 0.35) | {"showlegend": not curve.fit})
         if curve.fit:
             lines.append(_fit(curve.fit.theta, curve.pairs.suction_kpa, curve.name, color))
-    return _curve_axes(clouds + lines)
+    return _curve_axes(retention.site, clouds + lines)
 
 
 def envelope_figure(retention: Retention) -> fig.Figure:
     """The 15-day means between their two exponential lines."""
     if not (means := retention.envelope):
-        return _curve_axes([])
+        return _curve_axes(retention.site, [])
     points = fig.points(100 * means.theta, means.suction_kpa, "15-day means", fig.INK, size=5)
     upper = _fit(means.upper.theta, means.suction_kpa, "upper", fig.BLUE)
-    return _curve_axes([points, upper, _fit(means.lower.theta, means.suction_kpa, "lower", fig.ORANGE)])
+    lower = _fit(means.lower.theta, means.suction_kpa, "lower", fig.ORANGE)
+    return _curve_axes(retention.site, [points, upper, lower])
 
 
 def integral_mean_figure(retention: Retention) -> fig.Figure:
     """Integral mean water content by period, with 95 % intervals."""
     curves = retention.of_kind("period")
     mean, low, high = 100 * np.array([curve.integral_mean for curve in curves]).reshape(-1, 3).T
-    points = fig.points([curve.name for curve in curves], mean, error_y=fig.whiskers(mean, low, high))
-    return fig.figure([points], x="Span", y=THETA, height=300)
+    names, whiskers = [curve.name for curve in curves], fig.whiskers(mean, low, high)
+    points = fig.points(names, mean, "Integral mean, with its 95 % interval", error_y=whiskers)
+    return fig.titled(fig.figure([points], x="Span", y=THETA, height=300), retention.site.name)
 
 
 def auv_figure(summary: pd.DataFrame) -> fig.Figure:

@@ -290,5 +290,6 @@ def site_figure(
         panels.append(
             fig.figure([water], y=f"Water ({percent_unit(site.theta_unit)})", marks=marks, height=110)
         )
-    panels.append(fig.figure([fig.area(site.dates, site.precip_mm, "Rain")], y="Rain (mm/d)", height=75))
-    return fig.stacked(panels, [] if today is None else [fig.vline(today, color=fig.INK, dash="dot")])
+    panels.append(fig.figure(fig.rain(site.dates, site.precip_mm), y="Rain (mm/d)", height=75))
+    day = [] if today is None else [fig.vline(today, str(today), fig.INK, "dot")]
+    return fig.titled(fig.stacked(panels, day), site.name)

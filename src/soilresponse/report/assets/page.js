@@ -1,38 +1,97 @@
 "use strict";
-const all = (selector, root = document) => [...root.querySelectorAll(selector)];
-const chooser = document.querySelector("#sites select");
+// Tables and the choice of a site. The address is the one record of which site is shown.
+const section = document.getElementById("sites");
+const chooser = section?.querySelector("select");
 const panel = document.getElementById("panel");
 const packedPanels = all(".packed-panel");
 const names = chooser ? [...chooser.options].map((option) => option.value) : [];
 const places = new Map(names.map((name, place) => [name, place]));
+let opening; // the site of an address that names none
+let leading; // the table that was last filtered, sorted or chosen from; Next follows its rows
+let latest; // the choice that may still fill the panel
 
-async function draw(plots, figures) {
-  const config = { responsive: true, displayModeBar: false, showTips: false };
-  const touch = matchMedia("(pointer: coarse)").matches; // a finger on a figure should scroll the page
-  for (const [i, plot] of plots.entries()) {
-    if (!plot.isConnected) return;
-    await Plotly.newPlot(plot, figures[i].data, { ...figures[i].layout, ...(touch && { dragmode: false }) }, config);
-    plot.on("plotly_click", ({ points }) => visit(points[0].customdata));
-    await new Promise((resume) => setTimeout(resume));
-  }
-}
+const addressed = () => new URLSearchParams(location.hash.slice(1)).get("site");
+const siteRows = (root) => all("tr[data-site]", root).filter((row) => places.has(row.dataset.site));
+const mark = (rows, isCurrent) => rows.forEach((row) => (row.ariaCurrent = isCurrent(row) ? "true" : null));
 
 async function choose(place) {
+  const mine = (latest = {});
   chooser.selectedIndex = place;
+  section.ariaLabel = names[place];
+  delete panel.dataset.site;
+  count();
   const { html, figures } = await unpack(packedPanels[place]);
-  if (chooser.selectedIndex !== place) return;
+  if (latest !== mine) return;
+  if (panel.contains(document.activeElement)) section.focus({ preventScroll: true });
   all(".plot", panel).forEach((plot) => Plotly.purge(plot));
   panel.innerHTML = html; // escaped when the page was written
-  all("tr[tabindex]").forEach((row) => row.classList.toggle("chosen", row.dataset.site === names[place]));
-  await draw(all(".plot", panel), figures);
-  if (chooser.selectedIndex === place) panel.dataset.site = names[place];
+  siteRows(panel).forEach((row) => (row.tabIndex = 0));
+  mark(siteRows(), (row) => row.dataset.site === names[place]);
+  await draw(all(".plot", panel), figures, clicked);
+  if (latest === mine) panel.dataset.site = names[place];
 }
 
-async function visit(name) {
+// Show what the address names. With `goThere`, the view and the keyboard's focus move to it.
+async function follow(goThere) {
+  const name = addressed();
+  const unknown = document.getElementById("unknown");
+  unknown.hidden = name === null || places.has(name);
+  unknown.textContent = `This page has no site named ${name}. It shows ${opening} instead.`;
+  history.replaceState("seen", "", unknown.hidden ? location.href : "#site=" + encodeURIComponent(opening));
+  if (goThere && !section.querySelector(".chooser :focus")) section.focus({ preventScroll: true });
+  await choose(places.get(name) ?? places.get(opening));
+  if (goThere) section.scrollIntoView();
+}
+
+function visit(name) {
   if (!places.has(name)) return;
-  history.replaceState(null, "", "#site=" + encodeURIComponent(name));
-  await choose(places.get(name));
-  document.getElementById("sites").scrollIntoView();
+  if (name !== addressed()) history.pushState(null, "", "#site=" + encodeURIComponent(name));
+  return follow(true);
+}
+
+const listed = () => (leading ? [...new Set(siteRows(leading).flatMap((row) => (row.hidden ? [] : row.dataset.site)))] : names);
+
+function step(by) {
+  const list = listed();
+  const at = list.indexOf(chooser.value);
+  visit(list.at(at < 0 ? Math.min(by, 0) : (at + by) % list.length));
+}
+
+function count() {
+  const list = listed();
+  const at = list.indexOf(chooser.value);
+  const words = leading?.querySelector("input")?.value.trim();
+  const which = words ? ` that match “${words}”` : leading ? " in the table" : "";
+  section.querySelector("output").value = `${at < 0 ? "Not among the" : `${at + 1} of`} ${list.length}${which}`;
+  all("[data-step]").forEach((button) => (button.disabled = !list.length));
+}
+
+function lead(element) {
+  const table = element.closest(".table");
+  if (!siteRows(table).length) return;
+  leading = table;
+  count();
+}
+
+function visitRow(row) {
+  lead(row);
+  visit(row.dataset.site);
+}
+
+const daysOf = (row) => row.dataset.days.split("/").map(milliseconds);
+
+function zoomToRow(row) {
+  const figure = panel.querySelector("figure");
+  mark(all("tr[data-days]", panel), (other) => other === row);
+  if (figure) zoom(figure, ...daysOf(row));
+}
+
+function clicked(points) {
+  const flag = points.find((point) => point.data.meta === "flag");
+  if (!flag) return visit(points[0].customdata);
+  const day = milliseconds(flag.x);
+  const row = all("tr[data-days]", panel).find((one) => daysOf(one)[0] <= day && day <= daysOf(one)[1]);
+  return row ? zoomToRow(row) : zoom(panel.querySelector("figure"), day, day);
 }
 
 function sort(heading) {
@@ -48,6 +107,7 @@ function sort(heading) {
     sign * (number(a) - number(b) || words(a.textContent, b.textContent));
   const cells = all("tbody tr", table).map((row) => row.cells[heading.cellIndex]);
   table.tBodies[0].append(...cells.sort(order).map((cell) => cell.parentElement));
+  lead(heading);
 }
 
 function filter(input) {
@@ -56,34 +116,42 @@ function filter(input) {
     const text = [...row.cells].map((cell) => cell.textContent.toLowerCase()).join(" ");
     row.hidden = !wanted.every((word) => text.includes(word));
   }
+  lead(input);
 }
 
-function save(figure) {
-  const plot = figure.querySelector(".plot");
-  const title = `${panel?.contains(figure) ? chooser.value : ""} ${figure.querySelector("h3").textContent}`;
-  const filename = title.match(/[\p{L}\p{N}]+/gu)?.join("-") ?? "figure";
-  Plotly.downloadImage(plot, { format: "svg", filename, width: plot.clientWidth, height: plot.clientHeight });
+// A link to a section leaves the address alone, which goes on naming the site that is shown.
+function goToSection(event) {
+  event.preventDefault();
+  const heading = document.getElementById(event.target.getAttribute("href").slice(1));
+  heading.focus({ preventScroll: true });
+  heading.scrollIntoView();
 }
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", (event) => {
+  const { target } = event;
+  const row = target.closest("tr[tabindex]");
   if (target.closest("th")) sort(target.closest("th"));
-  else if (target.closest("tr[tabindex]")) visit(target.closest("tr").dataset.site);
+  else if (row?.dataset.days) zoomToRow(row);
+  else if (row) visitRow(row);
   else if (target.matches(".save")) save(target.closest("figure"));
-  else if (target.dataset.step) visit(names.at((chooser.selectedIndex + Number(target.dataset.step)) % names.length));
+  else if (target.matches(".unzoom")) unzoom(target.closest("figure"));
+  else if (target.matches("nav a")) goToSection(event);
+  else if (target.dataset.step) step(Number(target.dataset.step));
 });
 document.addEventListener("keydown", ({ key, target }) => key === "Enter" && target.matches("tr") && target.click());
 document.addEventListener("input", ({ target }) => (target === chooser ? visit(chooser.value) : filter(target)));
 
-const resize = (width) => all(".js-plotly-plot").forEach((plot) => Plotly.relayout(plot, { width }));
-addEventListener("beforeprint", () => resize(680)); // the body's width in print
-addEventListener("afterprint", () => resize(null));
-
 (async () => {
   const plots = all(".plot");
-  all("tr[data-site]").forEach((row) => places.has(row.dataset.site) && (row.tabIndex = 0));
-  const first = document.querySelector("tr[tabindex]")?.dataset.site;
-  const linked = new URLSearchParams(location.hash.slice(1)).get("site");
-  if (chooser) await (places.has(linked) ? visit(linked) : choose(places.get(first) ?? 0));
-  await draw(plots, await unpack(document.getElementById("packed-figures")));
+  if (chooser) {
+    const rows = siteRows();
+    rows.forEach((row) => (row.tabIndex = 0));
+    opening = rows[0]?.dataset.site ?? names[0];
+    // After Back the browser restores the view; a new address has no state yet, and is gone to.
+    addEventListener("popstate", ({ state }) => follow(!state && addressed() !== null));
+  }
+  const overview = async () => draw(plots, await unpack(document.getElementById("packed-figures")), clicked);
+  if (chooser && addressed() !== null) await follow(true).then(overview);
+  else await overview().then(() => chooser && follow(false));
   document.body.dataset.ready = "yes";
 })();
