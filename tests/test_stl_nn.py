@@ -90,21 +90,21 @@ def test_the_water_balance_parts_are_those_of_its_own_decomposition(sites):
     seasonal = STL(balance, period=180).fit().seasonal
     trend = lowess(balance - seasonal, np.arange(len(DAYS)), 90 / len(DAYS), 0, return_sorted=False)
     expected = np.column_stack([balance, seasonal, trend])
-    np.testing.assert_allclose(weather_features(sites[0], {})[:, 6:], expected, atol=0.05)
+    np.testing.assert_allclose(weather_features(sites[0])[:, 6:], expected, atol=1e-6)
 
 
-def test_the_trend_is_the_loess_of_statsmodels(sites):
-    seasonal, trend = decompose(sites[0].precip_mm)
-    rest = sites[0].precip_mm - seasonal
-    np.testing.assert_allclose(
-        trend, lowess(rest, np.arange(len(DAYS)), 90 / len(DAYS), 0, return_sorted=False)
-    )
+@pytest.mark.parametrize("days", [360, 361, 700, 1080, 1261, 1500])
+def test_the_decomposition_is_that_of_statsmodels(sites, days):
+    rain = sites[0].precip_mm[:days]
+    seasonal = STL(rain, period=180).fit().seasonal
+    trend = lowess(rain - seasonal, np.arange(days), 90 / days, 0, return_sorted=False)
+    np.testing.assert_allclose(decompose(rain), [seasonal, trend], atol=1e-6)
 
 
 def test_missing_rain_is_neither_zero_nor_scored(sites):
     rain = np.full(len(DAYS), 3.0)
     rain[1000:1060] = rain[2000] = np.nan
-    features = weather_features(replace(sites[0], precip_mm=rain), {})
+    features = weather_features(replace(sites[0], precip_mm=rain))
     assert np.isnan(features[[990, 1030, 1070, 2000]]).all()
     np.testing.assert_allclose(features[[960, 1100, 1999], 2], 3)
 

@@ -204,15 +204,14 @@ def _propose(
 
 
 def _train(reference: _Prepared, seed: int) -> Ensemble:
-
     inputs = reference.inputs(reference.class_limits())
     days = np.isfinite(inputs).all(axis=1)
     return train(inputs[days], reference.site.theta[days], LAYOUT, seed=reference.site.rng(seed)).network
 
 
-def _prepare(site: Site, question: Question, done: dict[bytes, Floats]) -> _Prepared:
+def _prepare(site: Site, question: Question) -> _Prepared:
     site = Inspection(site).of(cut_to_question(site, question)).site
-    prepared = _Prepared(site, weather_features(site, done))
+    prepared = _Prepared(site, weather_features(site))
     scored = prepared.scored()
     if np.isfinite(scored).sum() < LEAST_DAYS:
         raise SiteDeclined(
@@ -245,10 +244,9 @@ def assess_all(
     if threshold is not None and not 0 < threshold < 100:
         raise InputError(f"--threshold {threshold}: give a positive number of vol %, such as 1.52.")
     months, prepared, declined = PERIOD_MONTHS[period], {}, {}
-    done: dict[bytes, Floats] = {}
     for site in sites:
         try:
-            prepared[site.name] = _prepare(site, question, done)
+            prepared[site.name] = _prepare(site, question)
         except SiteDeclined as reason:
             declined[site.name] = reason.reasons
 
