@@ -1,17 +1,21 @@
-"""`grid resilience` on simulated ten-year cubes sampled like SMAP.
+"""The grid commands on simulated ten-year cubes sampled like SMAP.
 
-    python benchmarks/grid.py speed [--pixels 10000 100000] [--workers 1 2]
+    python benchmarks/grid.py speed [--commands resilience suction auv] [--pixels 500 10000] [--workers 1 2]
     python benchmarks/grid.py accuracy
+    python benchmarks/grid.py length
 
-`speed` times the whole command, from time-contiguous Zarr to maps and report on disk. The cube of 100,000
-pixels takes about 3 GB in the temporary folder.
+`speed` times the whole job, from time-contiguous Zarr to maps and report on disk: as a command, and with one
+worker also as a Python call after the imports. A cube of 100,000 pixels takes about 3 GB in the temporary
+folder. `length` cuts the record short before and after the drought.
 """
 
 import argparse
+import os
 import sys
 import tempfile
 import time
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 import dask.array
@@ -24,6 +28,11 @@ import soilresponse as sr
 from soilresponse.demo.satellite import as_retrieved, axes, true_cube
 
 BLOCK = (20, 25)  # pixels that are simulated once, and repeated over the cube with fresh noise
+COMMANDS = {  # options as words and as keywords
+    "resilience": (["--event", 2018], {"event": 2018}),
+    "suction": (["--depth", 2.5], {"depth_cm": 2.5}),
+    "auv": ([], {}),
+}
 LATE, IN_DROUGHT = "2022-06-15", "2018-08-01"
 # Pixels a side that share their weather, the patch's shift and the step of all pixels in vol %, and its date.
 CASES = [(1, 2, 0, LATE), (1, 5, 0, LATE), (1, 5, 1, LATE), (1, 5, 2, IN_DROUGHT)]
@@ -48,10 +57,10 @@ def write_cube(path, truth, pixels):
     return shape[0] * shape[1]
 
 
-def measure(cube, out, workers):
-    """Seconds, and the peak of the resident memory of the command and its workers together, in GB."""
-    words = ["grid", "resilience", cube, "--event", 2018, "--out", out, "--workers", workers]
-    start, peak = time.perf_counter(), 0
+def measure(command, cube, out, workers):
+    """Seconds, CPU seconds and the peak of resident memory in GB, of the command and its workers together."""
+    words = ["grid", command, cube, *COMMANDS[command][0], "--out", out, "--workers", workers]
+    start, before, peak = time.perf_counter(), os.times(), 0
     with tempfile.TemporaryFile("w+", encoding="utf-8") as log:
         run = psutil.Popen([sys.executable, "-m", "soilresponse", *map(str, words)], stdout=log, stderr=log)
         while run.poll() is None:
@@ -61,24 +70,47 @@ def measure(cube, out, workers):
         if run.returncode:
             log.seek(0)
             sys.exit(log.read())
-    return time.perf_counter() - start, peak / 1e9
+    after = os.times()
+    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    return time.perf_counter() - start, cpu, peak / 1e9
 
 
-def speed(sizes, worker_counts):
+def call(command, cube, out=None):
+    """Seconds and CPU seconds of the Python function, in this process."""
+    start, cpu = time.perf_counter(), time.process_time()
+    getattr(sr, f"grid_{command}")(cube, out, **COMMANDS[command][1], workers=1, progress=False)
+    return time.perf_counter() - start, time.process_time() - cpu
+
+
+def speed(commands, sizes, worker_counts):
     changed = np.zeros(BLOCK, bool)
     changed[:10, :5] = True
     truth, rows = true_cube(changed), []
-    few = as_retrieved(truth).isel(lat=[0, -1])
-    sr.grid_resilience(few, event=2018, progress=False)  # fills Numba's cache
+    for command in commands:
+        call(command, as_retrieved(truth).isel(lat=[0]))  # imports, and fills Numba's cache
     for size in sizes:
         with tempfile.TemporaryDirectory() as folder:
-            pixels = write_cube(Path(folder, "cube.zarr"), truth, size)
-            for workers in worker_counts:
-                seconds, gigabytes = measure(
-                    Path(folder, "cube.zarr"), Path(folder, f"{workers}.zarr"), workers
-                )
-                rows.append((pixels, workers, seconds, pixels / seconds, gigabytes))
-    return pd.DataFrame(rows, columns=["pixels", "workers", "seconds", "pixels a second", "peak GB"])
+            pixels = write_cube(cube := Path(folder, "cube.zarr"), truth, size)
+            for command, workers in product(commands, worker_counts):
+                out = Path(folder, f"{command}-{workers}")
+                rows.append((command, "command", pixels, workers, *measure(command, cube, out, workers)))
+                if workers == 1:
+                    rows.append((command, "Python", pixels, 1, *call(command, cube, f"{out}-call"), np.nan))
+    table = pd.DataFrame(rows, columns=["job", "as", "pixels", "workers", "seconds", "CPU s", "peak GB"])
+    return table.assign(**{"CPU ms a pixel": 1000 * table["CPU s"] / table["pixels"]})
+
+
+def length(seed):
+    changed = np.indices((12, 20))[1] < 6
+    cube, rows = as_retrieved(true_cube(changed, seed=seed), seed), []
+    for before, after in [(1, 5), (2, 1), (2, 3), (4, 1), (4, 3), (4, 5)]:
+        part = cube.sel(time=slice(str(2018 - before), str(2018 + after)))
+        result = sr.grid_resilience(part, event=2018, workers=1, progress=False)
+        state, limit = result["state"].values, result.table["detection_limit"].median()
+        shares = (state[changed] == "changed", state[changed] == "stable", state[~changed] == "stable")
+        rows.append((before, after, *(100 * share.mean() for share in shares), limit))
+    shown = ["patch changed %", "patch stable %", "others stable %", "detection limit"]
+    return pd.DataFrame(rows, columns=["years before", "years after", *shown])
 
 
 def accuracy(seed):
@@ -113,10 +145,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("what", choices=["speed", "accuracy"])
-    parser.add_argument("--pixels", type=int, nargs="+", default=[10_000, 100_000])
+    parser.add_argument("what", choices=["speed", "accuracy", "length"])
+    parser.add_argument("--commands", choices=COMMANDS, nargs="+", default=list(COMMANDS))
+    parser.add_argument("--pixels", type=int, nargs="+", default=[500, 10_000])
     parser.add_argument("--workers", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
-    table = speed(given.pixels, given.workers) if given.what == "speed" else accuracy(given.seed)
+    if given.what == "speed":
+        table = speed(given.commands, given.pixels, given.workers)
+    else:
+        table = (accuracy if given.what == "accuracy" else length)(given.seed)
     print(table.to_string(index=False, float_format="{:.2f}".format))

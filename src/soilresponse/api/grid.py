@@ -1,8 +1,8 @@
 """Resilience, suction and autoencoder values over satellite grids. Needs the extra `grid`."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -39,7 +39,7 @@ NO_PIXEL = "The product has no water content at this station's lat and lon."
 
 
 class Options(TypedDict, total=False):
-    """What all three functions take; docs/grids.md explains each."""
+    """What all three functions take; `SHARED` explains each."""
 
     variables: Mapping[str, str]
     accumulation: str | None
@@ -53,9 +53,56 @@ class Options(TypedDict, total=False):
     progress: bool
 
 
+SHARED = {  # parts of the three functions' docstrings
+    "data": """data : path, xarray.Dataset, named xarray.DataArray, or a list of them
+    Water content: NetCDF or HDF5 files, Zarr stores, or folders of them. SMAP, SMOS, ESA CCI, Sentinel-1
+    and ERA5 are known by their variable names, and so is `theta`. Name any other with `variables`.
+out : path, optional
+    Where the maps go: a Zarr store, or a NetCDF file if the name ends in .nc. The same call again resumes
+    an interrupted run, or opens the finished maps. Unless given, the maps stay in memory.""",
+    "weather": """weather : as `data`, optional
+    Rain, and PET or air temperature, on any grid, daily or finer. Unless given, `data` must hold them.""",
+    "options": """check : bool, default True
+    Leave out readings that fail a check, such as spikes and those of frozen soil.
+variables : dict, optional
+    The files' name for each of ours that is not recognised: ``{"theta": "sm", "precip_mm": "rain"}``.
+accumulation : {"era5", "era5-land", "daily-sum"}, optional
+    What a value of ERA5 rain or radiation covers: the hour before its stamp, the time since the midnight
+    before, or the day of its stamp. Needed only where the values cannot tell; the run then asks for it.
+depth_cm : float, optional
+    The depth of the water content in all pixels. Unless given: the file's or the product's.
+clay_pct : float, optional
+    The clay content of all pixels, in %. Unless given: the file's.
+workers : int, optional
+    Processes on this machine. Unless given: one for each core.
+scheduler : str or distributed.Client, optional
+    A Dask cluster to use instead. Its workers must see the inputs and `out` at the same paths.
+chunk : int, default 512
+    Pixels in one task. A worker's memory grows with it; the results do not depend on it.
+overwrite : bool, default False
+    Replace maps or unfinished work at `out` that came from other inputs or options.
+report : bool, default True
+    Write `report.html` with the maps.
+progress : bool, default True
+    Print what was read, and how far the run is.""",
+}
+
+
+def _with_shared_options[Function: Callable[..., Any]](function: Function) -> Function:
+    """Puts the parts of `SHARED` into a docstring, where it names them in braces."""
+    function.__doc__ = function.__doc__ and function.__doc__.format(**SHARED)  # None under python -OO
+    return function
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Maps:
-    """`maps` is the Dataset as stored, with states as numbers. `result["state"]` has them in words."""
+    """The result of a grid run. ``result["state"]`` gives one map, with states and classes in words.
+
+    Attributes
+    ----------
+    maps : xarray.Dataset
+        All maps as they are stored, with states and classes as numbers.
+    """
 
     maps: xr.Dataset
 
@@ -95,7 +142,16 @@ class Maps:
         return pages.comparison(self.maps)
 
     def plot(self, name: str | None = None, **at: Any) -> go.Figure:
-        """One variable's map, of the last day or year unless chosen as in `plot("bias", year=2019)`."""
+        """Draw one map, with coastlines and borders. Point at a pixel for its value.
+
+        Parameters
+        ----------
+        name : str, optional
+            A variable of `maps`. Unless given: `state`, `median_kpa` or `auv`.
+        **at
+            The year or day of a variable that has many: ``plot("bias", year=2019)`` or
+            ``plot("suction_kpa", time="2018-08-01")``. Unless given: the last.
+        """
         name = name or next(n for n in ("state", "auv", "median_kpa") if n in self.maps)
         values = self._variable(name)
         if name == "pooled_residual":
@@ -151,12 +207,24 @@ def _paths(*groups: Grids | None) -> tuple[str, ...]:
 
 
 def open_maps(path: PathLike) -> Maps:
-    """The result of an earlier grid run, from its Zarr store or .nc file. Values are read as needed."""
+    """Open the maps of an earlier grid run. Its inputs are not needed, and values are read as they are used.
+
+    Parameters
+    ----------
+    path : path
+        The run's `out`: a Zarr store or NetCDF file, written by this release or an earlier one.
+
+    Returns
+    -------
+    Maps
+        What the run returned, with `summary`, `table`, `warnings`, ``plot(name)`` and ``html()``.
+    """
     _require_extra()
 
     return Maps(read_maps(Path(path).expanduser()))
 
 
+@_with_shared_options
 def grid_resilience(
     data: Grids,
     out: PathLike | None = None,
@@ -173,15 +241,43 @@ def grid_resilience(
     check: bool = True,
     **options: Unpack[Options],
 ) -> Maps:
-    """Each pixel's verdict, as `assess_resilience` gives it for a station, in a Zarr store or .nc file.
+    """Map whether each pixel's soil stayed stable, recovered or changed after a drought.
 
-    data, weather: paths, Datasets or named DataArrays. `data` may hold the weather too.
-    out: NAME.zarr or NAME.nc; repeat an interrupted call to resume. Without it, maps stay in memory.
-    event, baseline: a year, or a range such as "2018-04-15:2018-11-15".
-    replaced: the dates of known changes of satellite.
-    same_satellite: there is no other change, so any shift of the whole map is the soils' own.
-    options: `variables={"theta": "its name"}`, `accumulation`, `depth_cm`, `clay_pct`, `workers`,
-        `scheduler`, `chunk`, `overwrite`, `report` and `progress`.
+    Each pixel is compared with its own past, as `assess_resilience` does for a station. It needs about two
+    years of readings before the event and one after it; `changed` needs 2.5 years after it.
+
+    A period is a year (``2018``), a month (``"2018-07"``), a day, or a range of them
+    (``"2018-04-15:2018-11-15"``).
+
+    Parameters
+    ----------
+    {data}
+    {weather}
+    event : period, optional
+        The drought. Unless given: each pixel's worst.
+    baseline : period, optional
+        What to compare with; it must end before the event. Unless given: all readings before the event.
+    end : period, optional
+        The last year or day to use. Unless given: the last reading.
+    settling_days : int, default 0
+        Days to leave out after the first reading, and after each change of satellite.
+    year_start : int, optional
+        The month, 1 to 12, in which years begin. Unless given: 1, or 7 south of the equator.
+    min_change : float, optional
+        The least shift that counts, in vol %. Unless given: 5 % of the pixel's mean water content.
+    replaced : date or list of dates, optional
+        Known changes of satellite or processing. Each pixel is allowed a step on these days.
+    same_satellite : bool, default False
+        State that there was no other such change. A shift that the whole map shares then counts as the
+        soils' own. Otherwise it is put down to the satellite, or makes verdicts inconclusive.
+    {options}
+
+    Returns
+    -------
+    Maps
+        `state` is the verdict and `reason` explains it. `drift` is the shift in vol %, positive where the
+        soil ends drier than its weather explains. `discovery` marks the alarms that hold over the whole map,
+        at a false discovery rate of 5 %. Read `warnings` first.
     """
     soil, forcing = _sources(data), _sources(weather)
 
@@ -200,6 +296,7 @@ def grid_resilience(
     return Maps(run_job(analyse, run, soil, forcing, out, event=question.event, **_known(options)))
 
 
+@_with_shared_options
 def grid_suction(
     data: Grids,
     out: PathLike | None = None,
@@ -208,13 +305,34 @@ def grid_suction(
     model: PathLike | SuctionModel | None = None,
     machine: Machine | None = None,
     rules: Rules | None = None,
+    accept_depth: bool = False,
     check: bool = True,
     **options: Unpack[Options],
 ) -> Maps:
-    """Each pixel's daily suction with its band, and trafficability.
+    """Map each day's suction with its 90 % band, and trafficability.
 
-    `model` is a fitted `SuctionModel` or its file. The bundled one, for 20 cm, declines satellite pixels.
-    The other arguments are those of `grid_resilience` and `SuctionModel.predict`.
+    No such map has been checked against measurements, and a pixel holds many soils.
+
+    Parameters
+    ----------
+    {data}
+    {weather}
+    model : SuctionModel or path, optional
+        A fitted model, or its file. Unless given: the bundled one, which answers for any volumetric product.
+    machine : Machine, optional
+        The machine to clear, as in ``Machine(24, 0.39)``. Unless given: the lightest tracked machine.
+    rules : Rules, optional
+        Other limits, as in ``Rules(dry_kpa=25)``. Unless given: the Swiss ones.
+    accept_depth : bool, default False
+        Let a product from outside the rules' depths (30 to 40 cm) clear a pixel. Otherwise it can only
+        forbid driving.
+    {options}
+
+    Returns
+    -------
+    Maps
+        For each day `suction_kpa`, `low_kpa`, `high_kpa`, `trafficability`, `may_drive` and `obstacle`.
+        Over the record `median_kpa`, `median_low_kpa`, `median_high_kpa` and `reason`.
     """
     soil, forcing = _sources(data), _sources(weather)
 
@@ -222,6 +340,8 @@ def grid_suction(
         (model.method, model.fitted) if isinstance(model, SuctionModel) else load_model(model)[:2]
     )
     rules = rules or Rules()
+    if accept_depth:
+        rules = replace(rules, accept_depth=True)
     asked = {"method": method, "model": tokenize(fitted.stored()), "check": check}
     asked |= {"machine": machine and asdict(machine), "rules": asdict(rules)}
     analyse = partial(map_suction, model=fitted, machine=machine, rules=rules, check=check)
@@ -229,6 +349,7 @@ def grid_suction(
     return Maps(run_job(analyse, run, soil, forcing, out, **_known(options)))
 
 
+@_with_shared_options
 def grid_auv(
     data: Grids,
     out: PathLike | None = None,
@@ -240,11 +361,35 @@ def grid_auv(
     seed: int = 0,
     **options: Unpack[Options],
 ) -> Maps:
-    """Each pixel's autoencoder value and type.
+    """Describe each pixel's water content dynamics by one number, from 1.9 to 7.0, and by a type.
 
-    With `stations`, each item of `data` is one product. The first is mapped, and all are compared with the
-    stations, by an autoencoder that learns from the stations and the pixels that hold them. The other
-    arguments are those of `grid_resilience` and `autoencoder_values`.
+    The autoencoder learns from up to 500 pixels, from the driest to the wettest. Values compare within one
+    run only. A pixel needs water content over at least ten months, and no weather.
+
+    Parameters
+    ----------
+    {data}
+    stations : path, list of paths, pandas.DataFrame or xarray.Dataset, optional
+        Station records with `lat` and `lon`, as `read` takes them. Each item of `data` is then one product.
+        All are compared with the stations, and the first is mapped. The autoencoder learns from the
+        stations and the pixels that hold them.
+    variational : bool, default False
+        Use a variational autoencoder.
+    within_km : float, default 30
+        A station is compared with a pixel only if its centre lies within this distance.
+    seed : int, default 0
+        For the training. The same input and seed give the same values.
+    {options}
+
+    Returns
+    -------
+    Maps
+        `auv` and `type`, with `auv_spread`, `mean_theta`, `rmse` and `reason`. With `stations`,
+        `comparison` has a row for each station and product.
+
+    References
+    ----------
+    Aqel et al. (2024), Appendix C, doi:10.5194/gmd-17-6949-2024.
     """
     items = _items(data)
     products = [_sources(item) for item in (items if stations is not None and items else [data])]

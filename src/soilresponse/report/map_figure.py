@@ -136,7 +136,7 @@ def _hover_texts(maps: xr.Dataset, name: str) -> NDArray[Any]:
     reason = None if name not in EXPLAINED else "reason" if few else "reason_code"
     texts = np.full(known.shape, "", object)
     parts = (in_words(maps[key]).to_numpy() if key in maps else texts for key in (state, own, reason))
-    texts[known] = list(map(text, *(part[known].tolist() for part in parts)))
+    texts[known] = list(map(text, *(part[known].tolist() for part in parts), strict=True))
     return texts
 
 
