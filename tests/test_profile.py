@@ -12,7 +12,7 @@ from soilresponse.demo.simulate import random_network, simulate
 from soilresponse.demo.weather import make_weather
 from soilresponse.inspection.jumps import jumps
 from soilresponse.inspection.priors import PRIORS
-from soilresponse.inspection.selection import select
+from soilresponse.inspection.selection import log_chance_of_none, select
 from soilresponse.inspection.station import Inspection
 from soilresponse.reasons import Cause, State
 from soilresponse.records import Site, to_records
@@ -39,6 +39,7 @@ def test_selection_agrees_with_trying_every_set_of_terms(seed, given):
     with np.errstate(divide="ignore"):
         odds = np.log(chance / (1 - chance))
     evidence, (probability, size, variance) = select(table.T @ table, np.arange(6), odds)
+    evidence += log_chance_of_none(odds)
     assert evidence == pytest.approx(logsumexp(weights), abs=0.1)
     np.testing.assert_allclose(probability, np.exp(weights - logsumexp(weights)) @ sets, atol=0.05)
     for k in range(6):

@@ -1,9 +1,11 @@
 """The one data model: a Dataset on (site, time) at the boundary, and `Site` arrays inside the analyses."""
 
+import threading
 import unicodedata
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import wraps
 from typing import Any, Self
 
 import numpy as np
@@ -111,6 +113,20 @@ class Station:
 
     name: str
     sites: tuple[Site, ...]
+
+
+def once_for_each_weather[Daily: np.ndarray](work: Callable[[Site], Daily]) -> Callable[[Site], Daily]:
+    """For a function of dates, rain, PET and air temperature alone: a station's depths share its result."""
+    last = threading.local()
+
+    @wraps(work)
+    def shared(site: Site) -> Daily:
+        weather = [row.tobytes() for row in (site.dates[:1], site.precip_mm, site.pet_mm, site.tair_c)]
+        if weather != getattr(last, "weather", None):
+            last.result, last.weather = work(site), weather
+        return last.result.copy()
+
+    return shared
 
 
 def to_stations(sites: Iterable[Site]) -> list[Station]:

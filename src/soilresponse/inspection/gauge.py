@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
 from scipy.ndimage import median_filter
 
 from soilresponse.inspection.breaks import Break, Kind
 from soilresponse.inspection.priors import PRIORS, Priors
-from soilresponse.inspection.selection import select
+from soilresponse.inspection.quarters import quarter_of
+from soilresponse.inspection.selection import select, whitened, whitening
 from soilresponse.physics.seasons import harmonics, year_fraction
 from soilresponse.records import Dates, Floats, Site
 
@@ -34,8 +34,12 @@ class Candidates(NamedTuple):
 
 def candidates(site: Site, priors: Priors = PRIORS) -> Iterator[Candidates]:
     """Those for rain, then those for PET. A series that is too short has none."""
-    quarter = site.dates.astype("datetime64[M]").astype(int) // 3
-    quarter = quarter - quarter[:1]
+    if not len(site.dates):
+        return
+    quarter = quarter_of(site.dates)
+    quarter -= quarter[0]
+    cycle = np.ones((7, len(quarter)))
+    cycle[1:] = harmonics(year_fraction(site.dates).astype(np.float32), 3)
     # The square root tames cloudbursts, and halves the effect of a factor.
     wet = np.sqrt(np.where(site.precip_mm > 0, site.precip_mm, np.nan))
     for kind, values, power, years in (
@@ -43,15 +47,14 @@ def candidates(site: Site, priors: Priors = PRIORS) -> Iterator[Candidates]:
         (Kind.PET, site.pet_mm, 1, priors.pet_years),
     ):
         days = np.flatnonzero(np.isfinite(values))
-        counts = np.bincount(quarter[days], minlength=1)
+        daily, own, waves = values[days], quarter[days], cycle.take(days, axis=1)
+        counts = np.bincount(own, minlength=1)
         number = np.flatnonzero(counts >= LEAST_DAYS[kind])
-        if len(number) <= 2 * EDGE or not (values[days] > 0).any():
+        if len(number) <= 2 * EDGE or not (daily > 0).any():
             continue
-        daily = values[days]
-        waves = np.column_stack([np.ones(len(days)), *harmonics(year_fraction(site.dates[days]), 3)])
-        weights = np.linalg.solve(waves.T @ waves + 1e-6 * np.eye(waves.shape[1]), daily @ waves)
-        usual = np.maximum(waves @ weights, 0.05 * daily.mean())
-        seen, due = (np.bincount(quarter[days], x)[number] for x in (daily, usual))
+        weights = np.linalg.solve(waves @ waves.T + 1e-6 * np.eye(len(waves)), waves @ daily)
+        usual = np.maximum(weights @ waves, 0.05 * daily.mean())
+        seen, due = (np.bincount(own, x)[number] for x in (daily, usual))
         share = power * (seen / due - 1)
         if kind is Kind.RAIN:
             variance = power**2 * daily.var() / daily.mean() ** 2 / counts[number]
@@ -63,17 +66,18 @@ def candidates(site: Site, priors: Priors = PRIORS) -> Iterator[Candidates]:
         covariance = np.diag(variance + 1e-5) + years**2 * np.exp(-abs(number[:, None] - number) / 4) + 1
         starts = number[EDGE:-EDGE]
         table = np.column_stack([priors.weather_break * (number[:, None] >= starts), share])
-        table = solve_triangular(cholesky(covariance, lower=True), table, lower=True)
+        table = whitened(whitening(covariance), table)
         gram, odds = table.T @ table, np.full(len(starts), np.log(priors.weather_breaks_a_year / 4))
         probability, size, _ = select(gram, np.arange(len(starts)), odds)[1]
         chosen: list[int] = []
-        for k in np.argsort(-probability):
-            if len(chosen) < MOST_BREAKS and all(abs(starts[k] - starts[other]) > EDGE for other in chosen):
-                chosen.append(k)
         dates = []
-        for k in chosen:
-            near = abs(quarter[days] - starts[k] + 0.5) < EDGE
-            dates.append(site.dates[days[near][_step_day(np.sign(size[k]) * (daily / usual)[near])]])
+        for k in np.argsort(-probability):
+            if all(abs(starts[k] - starts[other]) > EDGE for other in chosen):
+                near = slice(*np.searchsorted(own, [starts[k] - EDGE, starts[k] + EDGE]))
+                dates.append(site.dates[days[near][_step_day(np.sign(size[k]) * daily[near] / usual[near])]])
+                chosen.append(k)
+                if len(chosen) == MOST_BREAKS:
+                    break
         yield Candidates(
             kind, np.array(dates), probability[chosen], gram[np.ix_([*chosen, -1], [*chosen, -1])]
         )

@@ -46,8 +46,8 @@ def jumps(site: Site, response: Response, priors: Priors) -> Jumps:
     lag = np.diff(day)
     size, error = _unexplained(site, response, day)
     # Across a long gap the soil itself may have changed, so only the quarters on either side can tell.
-    variance = (priors.daily * error) ** 2 + priors.least_error**2 + (priors.creep * lag) ** 2
-    tails = -(priors.freedom + 1) / 2 * np.log1p(size**2 / variance / priors.freedom) - np.log(variance) / 2
+    variance = (priors.daily * error) ** 2 + priors.least_error**2 + (priors.creep * lag.astype("f4")) ** 2
+    tails = -(priors.freedom + 1) / 2 * np.log(1 + size**2 / variance / priors.freedom) - np.log(variance) / 2
     wide = variance + priors.jump**2
     log_factor = np.maximum(-(size**2) / wide / 2 - np.log(wide) / 2, -8) - tails
     stayed, doubt = _stayed(site, response, day), (GAIN_DOUBT * size) ** 2
@@ -57,33 +57,39 @@ def jumps(site: Site, response: Response, priors: Priors) -> Jumps:
     cold = site.tair_c < THAW_C
     mild = ~cold & (exponential_mean(1.0 * cold, THAW_DAYS) < THAWED)
     missed = np.diff(np.cumsum(mild & np.isnan(site.theta))[day])
-    out = -np.expm1(-(missed - OUTAGE_DAYS + 1).clip(0) / OUTAGE_DAYS)
+    out = 1 - np.exp(-np.maximum(missed - OUTAGE_DAYS + 1, 0, dtype="f4") / OUTAGE_DAYS)
     outage = priors.outage * out / max(out.sum() / priors.rare_outages, 1)
     return Jumps(day[1:], lag, size, variance + doubt, log_factor, outage)
 
 
 def _unexplained(site: Site, response: Response, day: Ints) -> tuple[Floats, Floats]:
     """Δθ - X·b and s of the equation above, as shares of the mean reading."""
-    mean = site.theta[day].mean()
-    change, due = np.diff(site.theta[day]) / mean, np.diff(response.expected[day]) / mean
-    before, after, typical = np.roll(change, 1), np.roll(change, -1), np.abs(change).mean() + 1e-6
-    moves = [part for one in (due, before, after) for part in (one.clip(0), one.clip(max=0))]
-    x = np.array([*moves, np.roll(due, 1), np.roll(due, -1)])
-    weight = 1 / (typical + abs(change) + abs(due) + abs(before) + abs(after))  # so that storms do not rule
-    size = change - _fitted(x, change, weight)
+    theta = site.theta[day]
+    moves = np.empty((8, len(day) - 1), np.float32)  # single precision halves the time
+    change, due = (np.diff([theta, response.expected[day]]) / theta.mean()).astype(np.float32)
+    (before, after), moves[6:] = _neighbours(change), _neighbours(due)
+    near = np.array([due, before, after])
+    moves[:3], moves[3:6] = np.maximum(near, 0), np.minimum(near, 0)
+    typical = abs(change).mean() + 1e-6
+    weight = 1 / (typical + abs(change) + abs(near).sum(axis=0))  # so that storms do not rule
+    size = change - _fitted(moves * weight, change * weight) / weight
 
-    rain = np.nan_to_num(site.precip_mm, nan=UNKNOWN_RAIN_MM)
-    speeds = np.array([*moves[:2], before, after, np.convolve(abs(change), AROUND, "same")])
-    z = np.vstack(
-        [
-            np.log(0.1 + abs(speeds) / typical),
-            np.log1p([np.diff(np.cumsum(rain)[day]), rain[day[:-1]]]),
-            site.tair_c[day[1:]] < THAW_C,
-            np.ones(len(size)),
-        ]
+    rain, z = (
+        np.where(np.isnan(site.precip_mm), UNKNOWN_RAIN_MM, site.precip_mm),
+        np.ones((9, len(size)), "f4"),
     )
-    usual = typical * np.diff(day) ** 0.25  # errors add up over a gap, but also fade
-    return size, usual * np.exp(_fitted(z, np.log(0.03 + abs(size) / usual), 1.0))
+    speeds = np.array([moves[0], moves[3], before, after, np.convolve(abs(change), AROUND, "same")], "f4")
+    z[:5] = np.log(0.1 + abs(speeds) / typical)
+    z[5:7] = np.log(1 + np.array([np.diff(np.cumsum(rain)[day]), rain[day[:-1]]], "f4"))
+    z[7] = site.tair_c[day[1:]] < THAW_C
+    usual = typical * np.sqrt(np.sqrt(np.diff(day), dtype="f4"))  # errors add up over a gap, but also fade
+    return size, usual * np.exp(_fitted(z, np.log(0.03 + abs(size) / usual)))
+
+
+def _neighbours(values: Floats) -> tuple[Floats, Floats]:
+    """The value before each and the one after it; the ends wrap around."""
+    wrapped = np.concatenate([values[-1:], values, values[:1]])
+    return wrapped[:-2], wrapped[2:]
 
 
 def _stayed(site: Site, response: Response, day: Ints) -> Floats:
@@ -94,10 +100,7 @@ def _stayed(site: Site, response: Response, day: Ints) -> Floats:
     return (total[last] - total[at]) / (last - at) - (total[at] - total[first]) / (at - first)
 
 
-def _fitted(predictors: Floats, values: Floats, weight: Floats | float) -> Floats:
-    """Weighted least squares, with a slight ridge for predictors that never vary."""
-    weighted = predictors * weight**2
-    return (
-        np.linalg.solve(weighted @ predictors.T + 0.1 * np.eye(len(predictors)), weighted @ values)
-        @ predictors
-    )
+def _fitted(predictors: Floats, values: Floats) -> Floats:
+    """Least squares, with a slight ridge for predictors that never vary."""
+    weights = np.linalg.solve(predictors @ predictors.T + 0.1 * np.eye(len(predictors)), predictors @ values)
+    return weights.astype(np.float32) @ predictors

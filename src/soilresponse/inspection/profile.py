@@ -13,14 +13,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
-from scipy.special import logsumexp, softmax
 
 from soilresponse.inspection.breaks import STEPS, Break, Kind
 from soilresponse.inspection.gauge import candidates
 from soilresponse.inspection.priors import PRIORS, Priors
 from soilresponse.inspection.quarters import Quarters, in_years
-from soilresponse.inspection.selection import select
+from soilresponse.inspection.selection import log_chance_of_none, probabilities, select, whitened, whitening
 from soilresponse.inspection.terms import (
     ALL,
     FADE_CM,
@@ -31,7 +29,7 @@ from soilresponse.inspection.terms import (
     sensor_terms,
     shift_terms,
 )
-from soilresponse.records import Floats
+from soilresponse.records import YEAR_DAYS, Floats
 
 Z95 = 1.96
 USUAL_DEPTH_CM = 10.0  # for a sensor without a depth
@@ -52,6 +50,8 @@ class Profile:
     def __init__(self, sensors: Sequence[Quarters], priors: Priors = PRIORS) -> None:
         self.sensors, self.priors = sensors, priors
         self.sensor = np.repeat(np.arange(len(sensors)), [len(own.time) for own in sensors])
+        edges = np.searchsorted(self.sensor, np.arange(len(sensors) + 1))
+        self.rows = {k: slice(*edges[k : k + 2]) for k in range(len(sensors))} | {ALL: slice(None)}
         self.time, self.wetness, self.residual = map(self._joined, ("time", "wetness", "residual"))
         depths = np.array([own.site.depth_cm for own in sensors])
         self.depth = np.nan_to_num(depths, nan=USUAL_DEPTH_CM).clip(1)
@@ -60,17 +60,17 @@ class Profile:
         self.terms = [*sensor_terms(sensors, priors), *shift_terms(self.time, size, priors)]
         outside = self._outside_evidence()
         self.log_odds = np.array([term.log_odds for term in self.terms])
-        self.columns = np.zeros((len(self.time), len(self.terms)))
+        self.kinds = np.array([term.kind for term in self.terms], object)
+        self.dates = np.array([term.date for term in self.terms], "datetime64[D]")
+        table = np.zeros((len(self.time), len(self.terms) + 1))
         for n, term in enumerate(self.terms):
-            self.columns[slice(None) if term.sensor == ALL else self.sensor == term.sensor, n] = term.column
-        table, (quick, *slow) = np.column_stack([self.columns, self.residual]), self._covariances()
-        self.scatters = []
+            table[self.rows[term.sensor], n] = term.column
+        self.columns, table[:, -1] = table[:, :-1], self.residual
+        (quick, *slow), self.scatters = self._covariances(), []
         for share, *sizes in priors.roughness:
-            covariance = quick + sum(size**2 * part for size, part in zip(sizes, slow, strict=True))
-            factor = cholesky(covariance, lower=True, check_finite=False)
-            whitened = solve_triangular(factor, table, lower=True, check_finite=False)
-            weight = np.log(share) - np.log(np.diag(factor)).sum()
-            self.scatters.append(Scatter(weight, factor, whitened, whitened.T @ whitened + outside))
+            factor = whitening(sum((size**2 * part for size, part in zip(sizes, slow, strict=True)), quick))
+            white, weight = whitened(factor, table), np.log(share) - np.log(factor.diagonal()).sum()
+            self.scatters.append(Scatter(weight, factor, white, white.T @ white + outside))
 
     def _joined(self, name: str) -> Floats:
         return np.concatenate([getattr(own, name) for own in self.sensors])
@@ -124,20 +124,24 @@ class Profile:
     @property
     def log_evidence(self) -> float:
         """The log-likelihood of the priors, up to a constant."""
-        return float(logsumexp(self._fits[0]))
+        return float(np.logaddexp.reduce(self._fits[0])) + log_chance_of_none(self.log_odds)
 
     @cached_property
     def posterior(self) -> Floats:
         """Each term's probability, and its size and variance if it is there. No event is assumed."""
-        weights, (probability, size, variance) = softmax(self._fits[0]), self._fits[1].transpose(1, 0, 2)
+        weights, (probability, size, variance) = (
+            probabilities(self._fits[0]),
+            self._fits[1].transpose(1, 0, 2),
+        )
         given = weights[:, None] * probability + 1e-300
-        mean = np.average(size, 0, given)
-        return np.array([given.sum(axis=0), mean, np.average(variance + (size - mean) ** 2, 0, given)])
+        total = given.sum(axis=0)
+        mean = (given * size).sum(axis=0) / total
+        return np.array([total, mean, (given * (variance + (size - mean) ** 2)).sum(axis=0) / total])
 
     def as_break(self, k: int, n: int | np.integer, probability: float, size: float, error: float) -> Break:
         """Term n as sensor k shows it: its mean in the two years of its full effect, in vol %."""
         term, own = self.terms[n], self.sensors[k]
-        column = self.columns[self.sensor == k, n]
+        column = self.columns[self.rows[k], n]
         if term.kind in STEPS:
             reach = self.priors.jump
         else:
@@ -167,20 +171,21 @@ class Profile:
         They are on the scale of the latest sensor. The interval also allows for the less probable jumps.
         """
         own = self.sensors[k]
-        time, wetness = in_years(own.site.dates), own.response.expected / own.level - 1
-        added, doubt = np.zeros((2, len(time)))
-        for term, probability, size, variance in zip(self.terms, *self.posterior, strict=True):
-            if term.sensor in (k, ALL) and probability > 0.01 and term.kind in (*STEPS, Kind.SETTLING):
-                since = time - in_years(term.date)
-                if term.kind is Kind.SETTLING:  # its column starts in the middle of the first quarter
-                    shape = (
-                        self.priors.settling
-                        * np.exp(-(since - 0.125).clip(0) / SETTLING_YEARS)
-                        * (since >= 0)
-                    )
-                else:
-                    shape = -self.priors.jump * scaling(wetness) * (since < 0)
-                added += own.level * shape * size * (probability > 0.5)
-                missed = min(probability, 1 - probability)
-                doubt += (own.level * shape) ** 2 * (probability * variance + missed * size**2)
-        return (own.site.theta - added + np.outer([0, -Z95, Z95], np.sqrt(doubt.clip(0)))).clip(0, 1)
+        (probability, size, variance), days = self.posterior, len(own.site.dates)
+        counted = size * (probability > 0.5)
+        unsure = probability * variance + np.minimum(probability, 1 - probability) * size**2
+        steps, added, doubt = np.zeros((2, days + 1)), np.zeros(days), np.zeros(days)
+        for n in np.flatnonzero(probability > 0.01):
+            term, day = self.terms[n], np.searchsorted(own.site.dates, self.dates[n])
+            if term.sensor in (k, ALL) and term.kind in STEPS:
+                steps[:, day] += counted[n], unsure[n]
+            elif term.sensor == k and term.kind is Kind.SETTLING:  # its column starts in mid-quarter
+                since = np.maximum(np.arange(days - day) / YEAR_DAYS - 0.125, 0)
+                shape = self.priors.settling * np.exp(-since / SETTLING_YEARS)
+                added[day:] += shape * counted[n]
+                doubt[day:] += shape**2 * unsure[n]
+        later = np.cumsum(steps[:, :0:-1], axis=1)[:, ::-1]  # the steps after each day
+        shape = self.priors.jump * scaling(own.response.expected / own.level - 1)
+        theta = own.site.theta - own.level * (added - shape * later[0])
+        reach = Z95 * own.level * np.sqrt(np.maximum(doubt + shape**2 * later[1], 0))
+        return np.array([theta, theta - reach, theta + reach]).clip(0, 1)

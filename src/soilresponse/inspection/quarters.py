@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import median
 from typing import Any
 
 import numpy as np
 
+from soilresponse.periods import split
 from soilresponse.physics.stores import climatic_anomaly
 from soilresponse.records import YEAR_DAYS, Dates, Floats, Ints, Site
 from soilresponse.response.model import Response
@@ -17,7 +19,13 @@ LEAST_SCATTER = 0.002  # of the mean reading: no sensor is taken to be steadier
 
 def in_years(dates: Dates | np.datetime64) -> Any:
     """Years since 1970."""
-    return dates.astype("datetime64[D]").astype(np.int64) / YEAR_DAYS
+    return np.asarray(dates, "datetime64[D]").view(np.int64) / YEAR_DAYS
+
+
+def quarter_of(dates: Dates) -> Ints:
+    """The number since 1970 of the quarter of each date. The dates are in order."""
+    quarter, edges = split(dates, 1, 3)
+    return quarter + edges[0].astype("datetime64[M]").astype(int) // 3
 
 
 def as_date(years: float) -> np.datetime64:
@@ -38,11 +46,11 @@ class Quarters:
     @classmethod
     def of(cls, site: Site, response: Response) -> Quarters:
         days = np.flatnonzero(response.scored)
-        quarter = site.dates[days].astype("datetime64[M]").astype(int) // 3
-        counts = np.unique(quarter, return_counts=True)[1]
-        kept = counts.repeat(counts) >= max(FEWEST_SHARE * np.median(counts), 2)
-        number, starts = np.unique(quarter[kept], return_index=True)
-        return cls(site, response, days[kept], starts, number)
+        quarter = quarter_of(site.dates[days])
+        counts = np.bincount(quarter - quarter[0])
+        kept = counts >= max(FEWEST_SHARE * median(counts[counts > 0].tolist()), 2)
+        starts = np.cumsum(counts[kept]) - counts[kept]
+        return cls(site, response, days[kept.repeat(counts)], starts, quarter[0] + np.flatnonzero(kept))
 
     @cached_property
     def _weight(self) -> Floats:
@@ -87,7 +95,7 @@ class Quarters:
     @cached_property
     def dryness(self) -> Floats:
         """Of the weather in the half-year before, in standard deviations."""
-        return self.mean(np.nan_to_num(climatic_anomaly(self.site)))
+        return self.mean(np.where(np.isnan(anomaly := climatic_anomaly(self.site)), 0, anomaly))
 
     @cached_property
     def counts(self) -> Ints:
@@ -103,4 +111,4 @@ class Quarters:
     def scatter(self) -> float:
         """The standard deviation of the residual from one quarter to the next, without its largest steps."""
         steps = np.abs(np.diff(self.residual)) / np.hypot(self.spread[1:], self.spread[:-1])
-        return max(1.3 * float(np.minimum(steps, 3 * np.median(steps)).mean()), LEAST_SCATTER)
+        return max(1.3 * float(np.minimum(steps, 3 * median(steps.tolist())).mean()), LEAST_SCATTER)

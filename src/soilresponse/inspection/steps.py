@@ -8,7 +8,7 @@ import numpy as np
 
 from soilresponse.compiled import kernel
 from soilresponse.physics.water_balance import snowpack
-from soilresponse.records import Bools, Floats, Site
+from soilresponse.records import Bools, Floats, Site, once_for_each_weather
 
 # From the makers of probes:
 LEAST_STEP = 0.03  # m³/m³, a probe's accuracy: no smaller step is judged
@@ -87,6 +87,7 @@ def wettings(site: Site, variable: str, share: float = 1.0) -> Bools:
     return (_large_steps(wetness(site, variable), share) > 0) & ~may_melt(site)
 
 
+@once_for_each_weather
 def may_melt(site: Site) -> Bools:
     """Days on which snow or soil ice may wet the soil."""
     air, rain = site.tair_c, np.nan_to_num(site.precip_mm)

@@ -9,7 +9,7 @@ from scipy.special import expit
 from soilresponse.inspection.breaks import Kind
 from soilresponse.inspection.jumps import Jumps, jumps
 from soilresponse.inspection.priors import Priors
-from soilresponse.inspection.quarters import Quarters, as_date, in_years
+from soilresponse.inspection.quarters import Quarters, as_date, in_years, quarter_of
 from soilresponse.records import Floats
 
 ALL = -1  # in place of a sensor's number
@@ -41,9 +41,9 @@ def scaling(wetness: Floats) -> Floats:
     return 1 + SCALING * wetness
 
 
-def ramp(time: Floats, start: float, years: float) -> Floats:
+def ramp(time: Floats, start: Floats | float, years: Floats | float) -> Floats:
     """From 0 at `start` to 1 so many years later."""
-    return ((time - start) / years).clip(0, 1)
+    return np.minimum(np.maximum((time - start) / years, 0), 1)
 
 
 def sensor_terms(sensors: Sequence[Quarters], priors: Priors) -> Iterator[Term]:
@@ -71,9 +71,10 @@ def sensor_terms(sensors: Sequence[Quarters], priors: Priors) -> Iterator[Term]:
             since = own.time - own.time[own.time >= min(in_years(date), own.time[-1])][0]
             fading = np.exp(-abs(since) / SETTLING_YEARS) * (since >= 0)
             yield Term(Kind.SETTLING, date, k, np.log(priors.settles), priors.settling * fading)
-        for start in np.arange(own.time[0], own.time[-1] - 1, 2.0):
-            drift = priors.drift * (own.time - start).clip(0) * scaling(own.wetness)
-            yield Term(Kind.DRIFT, as_date(start), k, np.log(2 * priors.drifts_a_year), drift)
+        starts, log_odds = np.arange(own.time[0], own.time[-1] - 1, 2.0), np.log(2 * priors.drifts_a_year)
+        drifts = priors.drift * np.maximum(own.time - starts[:, None], 0) * scaling(own.wetness)
+        for start, drift in zip(starts, drifts, strict=True):
+            yield Term(Kind.DRIFT, as_date(start), k, log_odds, drift)
 
 
 def _visits(
@@ -99,20 +100,24 @@ def _known(k: int, own: Quarters, priors: Priors) -> Iterator[Term]:
 
 def _jumps(k: int, own: Quarters, seen: Jumps, odds: Floats, priors: Priors) -> Iterator[Term]:
     """The likeliest day in each of the likeliest quarters, with the odds of its whole quarter."""
-    quarter = own.site.dates[seen.day].astype("datetime64[M]").astype(int) // 3
-    edges = np.append(np.unique(quarter, return_index=True)[1], len(odds))
-    total = np.logaddexp.reduceat(odds, edges[:-1])
+    quarter = quarter_of(own.site.dates[seen.day])
+    edges = np.flatnonzero(np.diff(quarter, prepend=np.inf, append=np.inf))
+    highest = np.maximum.reduceat(odds, edges[:-1])
+    total = highest + np.log(np.add.reduceat(np.exp(odds - highest.repeat(np.diff(edges))), edges[:-1]))
     chosen = np.argsort(-total)[: max(LEAST_JUMPS, len(total) // 4)]
-    best = [edges[n] + odds[edges[n] : edges[n + 1]].argmax() for n in chosen]
+    best = np.array([edges[n] + odds[edges[n] : edges[n + 1]].argmax() for n in chosen])
     columns = priors.jump * scaling(own.wetness) * own.after(seen.day[best]).T
-    for n, at, column in zip(chosen, best, columns, strict=True):
-        precision, score = priors.jump * np.array([priors.jump, seen.size[at]]) / seen.variance[at]
-        counted = (score**2 / (1 + precision) - np.log1p(precision)) / 2  # the selection adds this again
-        yield Term(Kind.JUMP, own.site.dates[seen.day[at]], k, total[n] - counted, column, precision, score)
+    precision = priors.jump**2 / seen.variance[best].astype(float)
+    score = precision * seen.size[best] / priors.jump
+    counted = (score**2 / (1 + precision) - np.log1p(precision)) / 2  # the selection adds this again
+    dates, log_odds = own.site.dates[seen.day[best]], total[chosen] - counted
+    for n, column in enumerate(columns):
+        yield Term(Kind.JUMP, dates[n], k, log_odds[n], column, precision[n], score[n])
 
 
 def shift_terms(time: Floats, size: Floats, priors: Priors) -> Iterator[Term]:
     """A lasting shift of the whole profile in each half-year."""
-    for start in np.arange(time.min() + 0.6, time.max() - 0.3, 0.5):
-        column = priors.shift * size * ramp(time, start, SUDDEN_YEARS)
-        yield Term(Kind.SHIFT, as_date(start), ALL, np.log(priors.shifts_a_year / 2), column)
+    starts, log_odds = np.arange(time.min() + 0.6, time.max() - 0.3, 0.5), np.log(priors.shifts_a_year / 2)
+    columns = priors.shift * size * ramp(time, starts[:, None], SUDDEN_YEARS)
+    for start, column in zip(starts, columns, strict=True):
+        yield Term(Kind.SHIFT, as_date(start), ALL, log_odds, column)

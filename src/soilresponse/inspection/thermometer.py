@@ -34,5 +34,6 @@ def _steady(celsius: Floats, suspect: Bools, days: int, range_c: float, causal: 
     """The spells of so many days within a range that end on a suspect day. With `causal`, only their ends."""
     if len(celsius) < days or not suspect.any():
         return np.zeros(len(celsius), bool)
-    ends = (np.ptp(sliding_window_view(celsius, days), axis=1) <= range_c) & suspect[days - 1 :]
+    ends = np.zeros(len(celsius) - days + 1, bool)
+    ends[suspect[days - 1 :]] = np.ptp(sliding_window_view(celsius, days)[suspect[days - 1 :]], 1) <= range_c
     return np.append(np.zeros(days - 1, bool), ends) if causal else np.convolve(ends, np.ones(days)) > 0

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from soilresponse.compiled import kernel
 from soilresponse.records import YEAR_DAYS, Dates, Floats, Ints
 
 
@@ -20,11 +21,16 @@ def harmonics(season: Floats, count: int = 1) -> Floats:
     return np.array([wave(2 * np.pi * k * season) for k in range(1, count + 1) for wave in (np.cos, np.sin)])
 
 
+@kernel
 def usual_in_gaps(values: Floats, month: Ints) -> Floats:
     """The values, with the mean of their month in each gap; for a month without any, the overall mean."""
-    known = np.isfinite(values)
-    if known.all():
-        return values
-    days, total = np.bincount(month, known, 12), np.bincount(month, np.where(known, values, 0), 12)
-    usual = np.where(days > 0, total / days.clip(1), total.sum() / days.sum())
-    return np.where(known, values, usual[month])
+    total, days = np.zeros(12), np.zeros(12)
+    for day, value in enumerate(values):
+        if np.isfinite(value):
+            total[month[day]] += value
+            days[month[day]] += 1
+    filled = values.copy()
+    for day, own in enumerate(month):
+        if not np.isfinite(values[day]):
+            filled[day] = total[own] / days[own] if days[own] else total.sum() / days.sum()
+    return filled

@@ -4,7 +4,9 @@ import numpy as np
 
 from soilresponse.compiled import kernel
 from soilresponse.physics.seasons import year_fraction
-from soilresponse.records import YEAR_DAYS, Floats, Site
+from soilresponse.records import YEAR_DAYS, Floats, Site, once_for_each_weather
+
+DROUGHT_DAYS = 180  # judgement: long enough to empty a root zone; one dry month is not yet a drought
 
 
 def max_24h_precip(precip_mm: Floats, measured_mm: Floats) -> Floats:
@@ -40,11 +42,19 @@ def bucket_deficit(
 
 def climatic_deficit(site: Site, days: int = 30) -> Floats:
     """PET minus rain in mm over the preceding days; NaN where over a tenth of them lack weather."""
-    daily = site.pet_mm - site.precip_mm
-    known = np.isfinite(daily)
-    total, count = (np.append(np.zeros(days), np.cumsum(x)) for x in (np.where(known, daily, 0), known))
-    total, count = total[days:] - total[:-days], count[days:] - count[:-days]
-    return np.where(count >= 0.9 * days, total * days / np.maximum(count, 1), np.nan)
+    return _running_total(site.pet_mm - site.precip_mm, days)
+
+
+@kernel
+def _running_total(daily: Floats, days: int) -> Floats:
+    totals, total, known = np.empty(len(daily)), 0.0, 0
+    for day, value in enumerate(daily):
+        if np.isfinite(value):
+            total, known = total + value, known + 1
+        if day >= days and np.isfinite(daily[day - days]):
+            total, known = total - daily[day - days], known - 1
+        totals[day] = total * days / known if known >= 0.9 * days else np.nan
+    return totals
 
 
 @kernel
@@ -57,12 +67,13 @@ def exponential_mean(values: Floats, days: float) -> Floats:
     return means
 
 
-def climatic_anomaly(site: Site, days: int = 180) -> Floats:
+@once_for_each_weather
+def climatic_anomaly(site: Site) -> Floats:
     """The climatic deficit of the preceding half-year, in standard deviations above the usual for that day.
 
     NaN throughout with under two years of weather.
     """
-    total = climatic_deficit(site, days)
+    total = climatic_deficit(site, DROUGHT_DAYS)
     known = np.isfinite(total)
     if known.sum() < 2 * YEAR_DAYS:
         return np.full(len(total), np.nan)

@@ -145,8 +145,8 @@ def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | N
     reach = Z95 * float(np.sqrt(error**2 + weights @ (drifts - drift) ** 2))
     verdict = replace(verdict, drift=drift, drift_low=drift - reach, drift_high=drift + reach)
     if outcome in ALARMS:
-        course = weights @ [shape.at(own.time) for shape in evidence.shapes]
-        onset, _, life, _ = np.nan_to_num(np.array(evidence.shapes), posinf=0).T @ weights
+        course = weights @ evidence.shapes.at(own.time)
+        onset, _, life, _ = np.nan_to_num(evidence.shapes, posinf=0) @ weights
         verdict = replace(
             verdict,
             onset=as_date(onset),

@@ -8,13 +8,12 @@ import numpy as np
 
 from soilresponse.errors import SiteDeclined
 from soilresponse.periods import Span, first_month, parse_span, split
-from soilresponse.physics.stores import climatic_anomaly, climatic_deficit
+from soilresponse.physics.stores import DROUGHT_DAYS, climatic_anomaly, climatic_deficit
 from soilresponse.reasons import Doubt, Reason
 from soilresponse.records import YEAR_DAYS, Dates, Floats, Site
 from soilresponse.resilience.verdict import Question
 
 # By judgement:
-DROUGHT_DAYS = 180  # long enough to empty a root zone; one dry month is not yet a drought
 BASELINE_YEARS = 2  # fewer cannot show how much the bias moves by itself
 ROOMY_BASELINE_YEARS = 3  # a search prefers droughts that leave this much before them
 YEARS_AFTER = 3  # and this much after them, for the soil to recover in
@@ -89,7 +88,7 @@ def find_event(site: Site, question: Question) -> Span:
     if question.event is not None or site.event:
         return question.event or parse_span(site.event, f"{site.name}: event")
     if np.isfinite(site.theta).any():
-        edges, worst = _worst_by_year(site, question, climatic_anomaly(site, DROUGHT_DAYS))
+        edges, worst = _worst_by_year(site, question, climatic_anomaly(site))
         before, after = _years_around(site, edges)
         free = np.isfinite(worst) & (question.baseline is None or edges[:-1] > question.baseline.end)
         for least_before, least_after in (
@@ -119,7 +118,7 @@ def droughts(site: Site, question: Question, event: Span | None) -> list[Drought
     """The event that was judged and the other droughts during the readings, by date."""
     if np.isnan(site.theta).all():
         return []
-    anomaly = climatic_anomaly(site, DROUGHT_DAYS)
+    anomaly = climatic_anomaly(site)
     edges, worst = _worst_by_year(site, question, anomaly)
     before, after = _years_around(site, edges)
 

@@ -7,16 +7,17 @@ Sizes are shares of each sensor's mean reading, positive where wetter.
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.special import ndtr, softmax
+from scipy.special import ndtr
 
 from soilresponse.inspection.breaks import Kind
 from soilresponse.inspection.profile import Profile
 from soilresponse.inspection.quarters import in_years
-from soilresponse.inspection.selection import select
+from soilresponse.inspection.selection import probabilities, select_each, whitened
 from soilresponse.inspection.terms import SUDDEN_YEARS, ramp, scaling
 from soilresponse.periods import Span
 from soilresponse.records import Bools, Floats
@@ -35,34 +36,35 @@ BACK_YEARS = 0.75  # it counts once it has been seen for this long
 NEAR_YEARS = 0.3  # a shift that begins this long before the event is taken to be the event's
 
 
-class Shape(NamedTuple):
-    """The course of a shift; times in years."""
+class Shapes(NamedTuple):
+    """Courses that a shift may take. Each array has a value for each; times are in years."""
 
-    onset: float
-    rise: float
-    life: float  # infinite for a shift that stays
-    chance: float
+    onset: Floats
+    rise: Floats
+    life: Floats  # infinite for a shift that stays
+    chance: Floats
 
     def at(self, time: Floats) -> Floats:
-        left = (self.onset + self.life - time) / min(RECOVERY_YEARS, self.life / 2)
-        return ramp(time, self.onset, self.rise) * left.clip(0, 1)
+        """The share of its full size that each has reached, on (shape, time)."""
+        onset, rise, life, _ = np.array(self)[:, :, None]
+        left = (onset + life - time) / np.minimum(RECOVERY_YEARS, life / 2)
+        return ramp(time, onset, rise) * left.clip(0, 1)
 
 
-def shapes(start: float, stop: float, last: float) -> list[Shape]:
+def shapes(start: float, stop: float, last: float) -> Shapes:
     """The shifts that an event may bring, in a record that ends at `last`."""
-    onsets = start + np.array(ONSETS) * (stop - start)
-    lasting = [Shape(onset, rise, np.inf, chance) for onset in onsets for rise, chance in RISES.items()]
-    lasting.append(Shape(stop - 0.05, 0.25, np.inf, REWETTING))
+    onsets = [start + share * (stop - start) for share in ONSETS]
+    lasting = [(onset, rise, np.inf, chance) for onset in onsets for rise, chance in RISES.items()]
+    lasting.append((stop - 0.05, 0.25, np.inf, REWETTING))
     passing = [
-        Shape(onset, SUDDEN_YEARS, life, 1.0 if 2 < life < 5 else 0.3)
-        for onset in (onsets[1:] + onsets[:-1]) / 2
+        (onset, SUDDEN_YEARS, life, 1.0 if 2 < life < 5 else 0.3)
+        for onset in map(fmean, pairwise(onsets))
         for life in np.arange(LIVES[0], min(last - onset - BACK_YEARS, LIVES[1]))
     ]
-    return [
-        one._replace(chance=CHANCE * share * one.chance / sum(other.chance for other in family))
-        for family, share in ((lasting, LASTING), (passing, 1 - LASTING))
-        for one in family
-    ]
+    tried = Shapes(*np.array(lasting + passing).T)
+    for family, share in ((np.isinf(tried.life), LASTING), (np.isfinite(tried.life), 1 - LASTING)):
+        tried.chance[family] *= CHANCE * share / (tried.chance[family].sum() or 1)
+    return tried
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +72,7 @@ class Evidence:
     """Each array has a row for each fit. A fit without a shift has a shape of no chance."""
 
     profile: Profile
-    shapes: list[Shape]
+    shapes: Shapes
     log_weight: Floats
     size: Floats  # of the shift, for each sensor
     error: Floats  # its standard error
@@ -78,15 +80,15 @@ class Evidence:
 
     @cached_property
     def shifted(self) -> Bools:
-        return np.array([shape.chance > 0 for shape in self.shapes])
+        return self.shapes.chance > 0
 
     @cached_property
     def lasting(self) -> Bools:
-        return self.shifted & np.isinf([shape.life for shape in self.shapes])
+        return self.shifted & np.isinf(self.shapes.life)
 
     def weights(self, among: Bools | bool = True) -> Floats:
         """Each fit's probability, if the truth is `among` these."""
-        return softmax(np.where(among, self.log_weight, -np.inf))
+        return probabilities(np.where(among, self.log_weight, -np.inf))
 
     def beyond(self, k: int, least: float) -> Floats:
         """For each fit, the probability that sensor k shifted by more than `least`."""
@@ -107,46 +109,41 @@ class Evidence:
 
     def explained(self, k: int, *kinds: Kind) -> Floats:
         """What the terms of these kinds add to the residuals of sensor k, on (fit, quarter)."""
-        used = [term.kind in kinds for term in self.profile.terms]
-        columns = self.profile.columns[np.ix_(self.profile.sensor == k, used)]
-        return (self.terms[:, 0, used] * self.terms[:, 1, used]) @ columns.T
+        used = [kind in kinds for kind in self.profile.kinds]
+        return self._added @ (self.profile.columns[self.profile.rows[k]] * used).T
+
+    @cached_property
+    def _added(self) -> Floats:
+        return self.terms[:, 0] * self.terms[:, 1]
 
 
 def weigh(profile: Profile, event: Span) -> Evidence:
     """Fit the profile without a shift at the event and with each shape of one, for each amount of scatter."""
-    start, stop, k, count = (
-        in_years(event.start),
-        in_years(event.end + 1),
-        profile.sensor,
-        len(profile.sensors),
-    )
+    start, stop, count = in_years(event.start), in_years(event.end + 1), len(profile.sensors)
     tried = shapes(start, stop, float(profile.time.max()))
-    alike = ALIKE * np.exp(-abs(profile.depth[:, None] - profile.depth) / ALIKE_CM) + (1 - ALIKE) * np.eye(
-        count
-    )
+    alike = ALIKE * np.exp(-abs(profile.depth[:, None] - profile.depth) / ALIKE_CM)
+    np.fill_diagonal(alike, 1)
     root = SIZE * profile.fade[:, None] * np.linalg.cholesky(alike)  # turns unit sizes into each sensor's
-    pattern = scaling(profile.wetness)[:, None] * root[k]
-    columns = np.hstack([shape.at(profile.time)[:, None] * pattern for shape in tried])
-    others = np.flatnonzero(
-        [t.kind is not Kind.SHIFT or not start - NEAR_YEARS < in_years(t.date) < stop for t in profile.terms]
-    )
-    first = columns.shape[1]
-    odds = np.append(np.full(count, np.inf), profile.log_odds[others])
-    rows = []
+    pattern = scaling(profile.wetness)[:, None] * root[profile.sensor]
+    columns = (tried.at(profile.time).T[:, :, None] * pattern[:, None]).reshape(len(pattern), -1)
+    columns = np.hstack([np.zeros_like(pattern), columns])  # the fit without a shift comes first
+
+    years, first = in_years(profile.dates), columns.shape[1]
+    others = np.flatnonzero((profile.kinds != Kind.SHIFT) | (years <= start - NEAR_YEARS) | (years >= stop))
+    sets = np.hstack([np.arange(first).reshape(-1, count), np.tile(others + first, (first // count, 1))])
+    odds, fits = np.append(np.full(count, np.inf), profile.log_odds[others]), []
     for scatter in profile.scatters:
-        whitened = solve_triangular(scatter.factor, columns, lower=True, check_finite=False)
-        across = whitened.T @ scatter.whitened
-        gram = np.block([[whitened.T @ whitened, across], [across.T, scatter.gram]])
-        evidence, found = select(gram, others + first, odds[count:])
-        no_shift, nothing = Shape(start, 1, np.inf, 0), np.zeros(count)
-        rows.append((no_shift, scatter.log_weight + np.log1p(-CHANCE) + evidence, nothing, nothing, found))
-        for n, shape in enumerate(tried):
-            evidence, found = select(gram, np.append(n * count + np.arange(count), others + first), odds)
-            size, error = root @ found[1, :count], np.sqrt(root**2 @ found[2, :count])
-            rows.append(
-                (shape, scatter.log_weight + np.log(shape.chance) + evidence, size, error, found[:, count:])
-            )
-    fitted, log_weight, sizes, errors, kept = zip(*rows, strict=True)
-    terms = np.zeros((len(rows), 3, len(profile.terms)))
-    terms[..., others] = kept
-    return Evidence(profile, list(fitted), np.array(log_weight), np.array(sizes), np.array(errors), terms)
+        white, gram = whitened(scatter.factor, columns), np.empty((first + len(scatter.gram),) * 2)
+        gram[:first, :first], gram[first:, first:] = white.T @ white, scatter.gram
+        gram[:first, first:] = white.T @ scatter.whitened
+        gram[first:, :first] = gram[:first, first:].T
+        evidence, found = select_each(gram, sets, odds)
+        fits.append((evidence + scatter.log_weight + np.log(np.append(1 - CHANCE, tried.chance)), found))
+    log_weight, found = map(np.concatenate, zip(*fits, strict=True))
+    fitted = Shapes(*np.tile(np.column_stack([(start, 1, np.inf, 0), tried]), len(fits)))
+    terms = np.zeros((len(found), 3, len(profile.terms)))
+    terms[..., others] = found[..., count:]
+    size, variance = found[:, 1, :count] @ root.T, found[:, 2, :count] @ (root**2).T
+    return Evidence(
+        profile, fitted, log_weight, size, np.sqrt(variance) * (fitted.chance > 0)[:, None], terms
+    )

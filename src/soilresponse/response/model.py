@@ -10,7 +10,7 @@ from soilresponse.physics import water_balance as balance
 from soilresponse.physics.seasons import harmonics, usual_in_gaps, year_fraction
 from soilresponse.physics.stores import exponential_mean
 from soilresponse.reasons import Doubt, Reason
-from soilresponse.records import Bools, Floats, Ints, Site
+from soilresponse.records import Bools, Floats, Ints, Site, once_for_each_weather
 from soilresponse.response.calibration import (
     LESS,
     calibrate,
@@ -31,6 +31,7 @@ PET_DOUBT = 0.4  # share by which a missing day's PET may differ from the month'
 GROWTH_DAYS, GROWING_C, DORMANT_C, DORMANT_CUT = 20.0, 15.0, 0.0, 0.5
 
 
+@once_for_each_weather
 def forcing_of(site: Site) -> Floats:
     """The rows that `water_balance.run` takes. Missing weather is the month's usual, and marked as doubt."""
     for values, word in ((site.precip_mm, "rain"), (site.pet_mm, "PET, nor temperature and latitude for it")):
