@@ -42,7 +42,8 @@ def _looks_right(key: str, values: xr.DataArray) -> bool:
     """Whether each site's mean leaves no doubt of unit and sign. Otherwise the table reader decides."""
     low, high = USUAL_MEANS.get(key, USUAL_MEAN_C)
     with np.errstate(invalid="ignore"):
-        means = values.sum("time") / values.count("time")
+        known, axis = ~np.isnan(values.to_numpy()), values.get_axis_num("time")
+        means = np.sum(values.to_numpy(), axis, where=known) / known.sum(axis)
     return not ((means < low) | (means > high)).any()
 
 

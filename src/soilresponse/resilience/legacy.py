@@ -15,6 +15,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
 from itertools import compress
 from typing import Any, NamedTuple, Self
 
@@ -68,6 +69,7 @@ class Panel:
 
     sensors: Sequence[Assessment]
     station: Ints
+    stations: int  # in the whole network, of which this panel may be a part
     event: Ints  # the column of each sensor's event
     bias: Floats  # NaN where a year is not scored or not asked for
 
@@ -85,9 +87,9 @@ class Panel:
             bias[row, own - first] = np.where(asked, periods.bias, np.nan)
             event[row] = own[0] - first + np.sum(periods.end < start)
         names = [name_key(a.site.station_name) for a in sensors]
-        return cls(sensors, np.unique(names, return_inverse=True)[1], event, bias)
+        return cls(sensors, np.unique(names, return_inverse=True)[1], len(set(names)), event, bias)
 
-    @property
+    @cached_property
     def since(self) -> Ints:
         """Years since the event, in the shape of `bias`."""
         return np.arange(self.bias.shape[1]) - self.event[:, None]
@@ -98,40 +100,49 @@ class Panel:
 
     def only(self, kept: Bools) -> Self:
         sensors = list(compress(self.sensors, kept))
-        return type(self)(sensors, self.station[kept], self.event[kept], self.bias[kept])
+        return type(self)(sensors, self.station[kept], self.stations, self.event[kept], self.bias[kept])
 
     def moved(self, years: int) -> Self:
         """With an earlier or later year as the event, and only the years on that side of the real one."""
         kept = self.since < 0 if years < 0 else self.since > 0
         return replace(self, event=self.event + years, bias=np.where(kept, self.bias, np.nan))
 
-    def effects(self, years_after: Collection[int]) -> tuple[pd.DataFrame, Floats]:
-        """Each station's mean effect in those years, and the weight of each calendar year in their mean."""
-        known, since = np.isfinite(self.bias), self.since
-        before, after = known & (since < 0), known & np.isin(since, list(years_after))
+    def effects(self, years_after: Collection[int]) -> tuple[Floats, Floats]:
+        """Each station's mean effect in those years (NaN without one), and each calendar year's weight."""
+        known, asked = np.isfinite(self.bias), (self.since[..., None] == list(years_after)).any(axis=2)
+        before, after = known & (self.since < 0), known & asked
         used = (before.sum(axis=1) >= BASELINE_YEARS) & after.any(axis=1)
         first, second = (side[used] / side[used].sum(axis=1, keepdims=True) for side in (before, after))
-        stations, row, sensors = np.unique(self.station[used], return_inverse=True, return_counts=True)
-        effects = ((second - first) * np.nan_to_num(self.bias[used])).sum(axis=1)
-        weights = (1 / sensors[row]) @ (second - first) / max(len(stations), 1)
-        return pd.DataFrame(np.bincount(row, effects) / sensors, stations), weights
+        station, own = (
+            self.station[used],
+            ((second - first) * np.where(known, self.bias, 0)[used]).sum(axis=1),
+        )
+        sensors = np.bincount(station, minlength=self.stations)
+        weights = (1 / sensors[station]) @ (second - first) / max(np.count_nonzero(sensors), 1)
+        return np.bincount(station, own, self.stations) / np.where(sensors, sensors, np.nan), weights
 
-    def steps(self) -> pd.DataFrame:
-        """Each station's change from each year to the next, apart from those that the event may make."""
-        steps = np.where(np.isin(self.since[:, 1:], (0, 1)), np.nan, np.diff(self.bias))
-        by_station = pd.DataFrame(steps).groupby(self.station).mean()
-        return by_station.loc[:, by_station.count() >= by_station.count().max() / 2]
+    @cached_property
+    def steps(self) -> Floats:
+        """Each station's change from each year to the next, apart from those that the event may make.
+
+        A step that under half as many stations have as the commonest one is left out.
+        """
+        steps = np.diff(self.bias)
+        known = np.isfinite(steps) & (self.since[:, 1:] != 0) & (self.since[:, 1:] != 1)
+        total, sensors = np.zeros((2, self.stations, steps.shape[1]))
+        np.add.at(total, self.station, np.where(known, steps, 0))
+        np.add.at(sensors, self.station, known)
+        stations = np.count_nonzero(sensors, axis=0)
+        return total / np.where((sensors > 0) & (stations >= stations.max(initial=0) / 2), sensors, np.nan)
 
 
-def _mean_and_variance(arms: Sequence[pd.DataFrame]) -> tuple[Floats, Floats]:
-    """For each column: the sum of the arms' means, and its variance if rows (stations) are independent."""
-    columns = sorted(set.intersection(*(set(arm.columns) for arm in arms)))
-    stations = sorted(set().union(*(arm.index for arm in arms)))
-    values = np.array([arm.reindex(index=stations, columns=columns).to_numpy() for arm in arms], float)
-    count = np.isfinite(values).sum(axis=1, keepdims=True)
+def _mean_and_variance(arms: Floats) -> tuple[Floats, Floats]:
+    """The sum of the arms' means, and its variance if stations are independent; on (arm, station, ...)."""
+    known = np.isfinite(arms)
+    count = known.sum(axis=1, keepdims=True)
     with np.errstate(invalid="ignore"):
-        means = np.nansum(values, axis=1, keepdims=True) / count
-        shares = np.nansum((values - means) / np.sqrt(count * (count - 1)), axis=0)
+        means = np.where(known, arms, 0).sum(axis=1, keepdims=True) / count
+        shares = np.where(known & (count > 1), (arms - means) / np.sqrt(count * (count - 1)), 0).sum(axis=0)
     return means.sum(axis=(0, 1)), (shares**2).sum(axis=0)
 
 
@@ -161,13 +172,12 @@ def pooled(panel: Panel, years_after: Collection[int], control: Panel | None = N
         In vol %, positive when drier. With K under LEAST_STEPS it has no interval or p-value.
     """
     effects, weights = panel.effects(years_after)
-    arms = [effects] if control is None else [effects, -control.effects(years_after)[0]]
-    fewest = min(map(len, arms))
+    arms = np.array([effects, *([-control.effects(years_after)[0]] if control else [])])
+    fewest, stations = int(np.isfinite(arms).sum(axis=1).min()), int(np.isfinite(arms).any(axis=0).sum())
     if not fewest:
         return Effect(0)
-    stations = len(set().union(*(arm.index for arm in arms)))
-    (effect,), (between,) = _mean_and_variance(arms)
-    steps, by_chance = _mean_and_variance([panel.steps(), *([-control.steps()] if control else [])])
+    effect, between = map(float, _mean_and_variance(arms))
+    steps, by_chance = _mean_and_variance(np.array([panel.steps, *([-control.steps] if control else [])]))
     excess = (steps**2 - by_chance * (fewest > 1))[np.isfinite(steps)]
     if len(excess) < LEAST_STEPS:
         return Effect(stations, effect)

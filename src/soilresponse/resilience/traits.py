@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 lazy from scipy.special import stdtrit
 
+from soilresponse.compiled import kernel
 from soilresponse.periods import Span
 from soilresponse.records import Bools, Floats
 from soilresponse.resilience.verdict import Assessment, Question
@@ -67,18 +68,26 @@ def traits(theta: Floats, precip_mm: Floats) -> tuple[float, float, float, float
     """
     ranked = np.sort(theta[np.isfinite(theta)])
     plateau, floor = (float(ranked[round(q * (len(ranked) - 1))]) for q in (WET_QUANTILE, DRY_QUANTILE))
-    dry = precip_mm < DRY_DAY_MM
-    first, second, third = theta[:-2], theta[1:-1], theta[2:]
+    return plateau, floor, *_rates(theta, precip_mm, floor, plateau)
 
-    fall, excess = second - third, (second + third) / 2 - floor
-    drying = dry[:-2] & dry[1:-1] & dry[2:] & (excess > 0)
-    dries = drying.sum() >= LEAST_DRYING_DAYS and fall[drying].sum() > 0
-    days = excess[drying].sum() / fall[drying].sum() if dries else np.nan
 
-    rise, rain = third - first, precip_mm[1:-1] + precip_mm[2:]
-    storms = dry[:-2] & ~dry[1:-1] & (rain >= STORM_MM) & (first < (floor + plateau) / 2) & np.isfinite(rise)
-    per_mm = rise[storms].sum() / rain[storms].sum() if storms.sum() >= LEAST_STORMS else np.nan
-    return plateau, floor, days, per_mm
+@kernel
+def _rates(theta: Floats, precip_mm: Floats, floor: float, plateau: float) -> tuple[float, float]:
+    """The dry-down time and the rise per mm."""
+    drying_days, excess, fall, storms, rise, rain = 0, 0.0, 0.0, 0, 0.0, 0.0
+    for day in range(2, len(theta)):
+        first, second, third = theta[day - 2], theta[day - 1], theta[day]
+        if not precip_mm[day - 2] < DRY_DAY_MM:
+            continue
+        if precip_mm[day - 1] < DRY_DAY_MM:
+            if precip_mm[day] < DRY_DAY_MM and (second + third) / 2 > floor:
+                drying_days += 1
+                excess, fall = excess + (second + third) / 2 - floor, fall + second - third
+        elif precip_mm[day - 1] + precip_mm[day] >= STORM_MM and first < (floor + plateau) / 2 and third >= 0:
+            storms += 1
+            rise, rain = rise + third - first, rain + precip_mm[day - 1] + precip_mm[day]
+    dries = drying_days >= LEAST_DRYING_DAYS and fall > 0
+    return excess / fall if dries else np.nan, rise / rain if storms >= LEAST_STORMS else np.nan
 
 
 def changes(assessment: Assessment, question: Question) -> Iterator[Change]:
@@ -99,7 +108,7 @@ def changes(assessment: Assessment, question: Question) -> Iterator[Change]:
     for trait, own in zip(TRAITS, values.T, strict=True):
         sides = np.isfinite(own) & np.array([earlier, periods.start > verdict.event_end])
         if sides.sum(axis=1).min() >= LEAST_YEARS:
-            yield _compared(trait, np.nan_to_num(own), sides)
+            yield _compared(trait, np.where(np.isfinite(own), own, 0), sides)
 
 
 def _compared(trait: str, yearly: Floats, sides: Bools) -> Change:
@@ -109,16 +118,13 @@ def _compared(trait: str, yearly: Floats, sides: Bools) -> Change:
     σ² is the sum of squares within both sides, divided by what that sum would be on average for σ = 1.
     """
     counts, years = sides.sum(axis=1), np.arange(len(yearly))
-    before, after = weights = sides / counts[:, None]
+    means = sides / counts[:, None]
     correlation = MEMORY ** np.abs(years[:, None] - years)
-    centring = np.diag(sides.any(axis=0)) - sides.T @ weights
-    variance = np.sum((centring @ yearly) ** 2) / np.trace(centring @ correlation)
-    student = stdtrit(counts.sum() - 2, 0.975)
-
-    def interval(weight: Floats) -> tuple[float, float, float]:
-        mean, reach = float(weight @ yearly), student * np.sqrt(variance * (weight @ correlation @ weight))
-        return mean, mean - reach, mean + reach
-
-    return Change(
-        trait, int(counts[0]), int(counts[1]), *interval(before), *interval(after), *interval(after - before)
+    centring = np.diag(sides.any(axis=0)) - sides.T @ means
+    variance = ((centring @ yearly) ** 2).sum() / (centring * correlation).sum()
+    weights = np.array([*means, means[1] - means[0]])
+    reach = stdtrit(counts.sum() - 2, 0.975) * np.sqrt(
+        variance * (weights @ correlation * weights).sum(axis=1)
     )
+    intervals = (weights @ yearly)[:, None] + reach[:, None] * [0, -1, 1]
+    return Change(trait, *counts.tolist(), *intervals.ravel().tolist())
