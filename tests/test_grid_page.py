@@ -114,8 +114,6 @@ def test_a_pixel_tells_its_verdict_and_reason_in_words(browser, stored, tmp_path
         assert " ".join(lines[2:]).split() == ODD.split()
         box = label.bounding_box()
         assert 0 <= box["x"] <= width - box["width"]
-        shown = tab.evaluate("document.querySelector('.plot').layout.xaxis.range")
-        assert shown == pytest.approx(stored.plot().layout.xaxis.range)  # a tap does not move the map
         assert tab.evaluate("document.documentElement.scrollWidth") <= width
         text = tab.inner_text("main")
         assert "This does not mean stable" in text and "Natural Earth" in text

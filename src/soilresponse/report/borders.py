@@ -117,22 +117,13 @@ def figure(
         fig.line(x, y, color=PENS[kind][0], width=PENS[kind][1], hoverinfo="skip")
         for kind, (x, y) in lines(extent).items()
     ]
+    frame = {"constrain": "domain", "showgrid": False, "mirror": True}
     to_scale = {"scaleanchor": "x", "scaleratio": extent.stretch, "constraintoward": "top"}
     return fig.figure(
         [*below, *drawn, *above],
         x="Longitude (°E)",
         y="Latitude (°N)",
-        xaxis=_axis(extent.west, extent.east),
-        yaxis=_axis(extent.south, extent.north) | to_scale,
+        xaxis=frame | {"range": [extent.west, extent.east]},
+        yaxis=frame | to_scale | {"range": [extent.south, extent.north]},
         **layout,
     )
-
-
-def _axis(low: float, high: float) -> dict[str, Any]:
-    """The range is the automatic one too, to which a double click returns, and on a phone every tap."""
-    edges = {
-        "range": [low, high],
-        "autorangeoptions": {"minallowed": low, "maxallowed": high},
-        "autorange": True,
-    }
-    return edges | {"constrain": "domain", "showgrid": False, "mirror": True}

@@ -66,7 +66,7 @@ def map_figure(maps: xr.Dataset, name: str, label: str = "") -> fig.Figure:
     label = label or values.attrs.get("units", "")
     trace = _trace(x, y, values, _hover_texts(maps, name), label, image=image, placed=placed)
     layout: dict[str, Any] = {"height": 460, "coloraxis": _colouring(values, label)}
-    layout["margin"] = {"l": 56, "r": 12, "t": 70, "b": 50, "autoexpand": False}  # else Plotly shifts the map
+    layout["margin"] = {"l": 56, "r": 12, "t": 70, "b": 50, "autoexpand": False}
     layout["hoverlabel"] = {"align": "left", "bgcolor": "white", "font": {"color": fig.INK, "size": 12}}
     if not placed:
         square = {"xaxis": {"type": "linear", "constrain": "domain"}}
