@@ -68,7 +68,7 @@ def test_without_a_band_only_readings_answer(band):
 
 
 def test_a_reading_is_a_bound_only_at_its_own_sensors_limit():
-    assert 0 < chance(100, reading=75) < 1 and chance(100, reading=69) == 0
+    assert 0 < chance(100, reading=75) < 1 and chance(100, reading=68) == 0
     assert chance(100, reading=75, before=[300, 400, 500]) == 0
     assert 0 < chance(8, reading=10, floor=True) < 1 and chance(8, reading=10) == 1
     assert chance(8, reading=-1, floor=True) == 0

@@ -18,6 +18,7 @@ from soilresponse.io.output import Run
 from soilresponse.periods import parse_span
 from soilresponse.published import appendix_a as published_cleaning
 from soilresponse.published import evaluation
+from soilresponse.published.dnn import AunnDnn
 from soilresponse.published.evaluation import RUN_COLUMNS, SCORE_COLUMNS, WITHHELD, Method, Scores, Trial
 from soilresponse.records import Site, to_sites
 from soilresponse.report import evaluation as report
@@ -74,13 +75,22 @@ class Evaluation(Result):
         return to_plotly(panels[panel])
 
 
-def _method(name: str, seed: int, check: bool, all_sites: bool) -> Method:
-    """A method that learns from records as they were read, cleaning them just as `suction fit` does."""
+def _method(name: str, seed: int, check: bool, all_sites: bool, earlier: dict[bool, AunnDnn]) -> Method:
+    """A method that learns from records as they were read, cleaning them just as `suction fit` does.
+
+    Every `aunn-dnn` of an evaluation sees the same water content, so an `earlier` one lends its autoencoder.
+    """
     base, options = VARIANTS[name]
-    if base == "aunn-dnn" and all_sites:
-        options = options | {"training_sites": "all"}
     fit = partial(fit_method, base, check=check, seed=seed, **options)
-    return Method(fit, own_sites_only=base in ("curve", "dnn"), uses_values=base == "aunn-dnn")
+    if base != "aunn-dnn":
+        return Method(fit, own_sites_only=base != "default")
+    variational, training = "variational" in options, {"training_sites": "all"} if all_sites else {}
+
+    def with_shared_autoencoder(sites: Sequence[Site]) -> AunnDnn:
+        earlier[variational] = fit(sites, start=earlier.get(variational), **training)
+        return earlier[variational]
+
+    return Method(with_shared_autoencoder, uses_values=True)
 
 
 def _withheld_years(paired: Sequence[Site], withhold_from: object) -> tuple[np.datetime64, str]:
@@ -139,9 +149,44 @@ def evaluate_suction(
 ) -> Evaluation:
     """Fit each method without some readings, and score all on those.
 
-    `split="years"` withholds the days from `withhold_from` on, by default the last 40 % of the readings.
-    `split="sites"` withholds each site in turn, or at once all but those in `train_on`, as the paper does.
-    The days scored are those that pass the checks or, with `appendix_a`, the paper's cleaning.
+    Parameters
+    ----------
+    data : path, list of paths, DataFrame or Dataset
+        Whatever `read` takes. A site is scored if it has water content and suction on the same days.
+    split : {"years", "sites"}
+        "years" withholds the later readings of every site. "sites" withholds each station in turn, or with
+        over ten stations a tenth of them.
+    methods : str or list of str, optional
+        From "default", "curve", "dnn", "dnn-log", "aunn-dnn", "aunn-dnn-log", "aunn-dnn-all" and
+        "aunn-dnn-variational". By default "default", "aunn-dnn" and "aunn-dnn-log", and for a split by years
+        also "curve" and "dnn". The networks take most of the time.
+    withhold_from : date or str, optional
+        With `split="years"`, the first day withheld. By default the last 40 % of the readings are.
+    train_on : list of str, optional
+        With `split="sites"`, learn from these sites and withhold all others at once, as the paper does.
+    appendix_a : bool
+        Score the days that the paper's Appendix A keeps, and not those that pass the checks.
+    check : bool
+        False takes the readings as they are: no method cleans what it learns from or predicts from.
+    seed : int
+        Of the networks' first weights and holdouts. The same seed gives the same result.
+    progress : callable, optional
+        Is given a line of text as each method starts.
+
+    Returns
+    -------
+    Evaluation
+        `.summary` has each method's medians over the sites, `.scores` a row for each site, method and part of
+        the record, and `.runs` the NSE of each single network. `.plot()` draws them and `.save()` writes them.
+
+    Raises
+    ------
+    InputError
+        If no site has both readings, or the readings cannot be split as asked.
+
+    References
+    ----------
+    Aqel et al. (2024), doi:10.5194/gmd-17-6949-2024.
     """
     if split not in USUAL:
         raise InputError(f"--split {split}: choose years or sites.")
@@ -173,10 +218,11 @@ def evaluate_suction(
         withheld, design = _withheld_sites(paired, train_on)
 
     answers = {}
+    earlier: dict[bool, AunnDnn] = {}  # by whether its autoencoder is variational
     notes = [f"Not scored, for want of days with both readings: {', '.join(unscored)}."] if unscored else []
     for name in names:
         progress(f"Scoring {name}")
-        method = _method(name, seed, check, all_sites=bool(train_on))
+        method = _method(name, seed, check, bool(train_on), earlier)
         given = raw if method.uses_values else as_read
         if split == "years":
             answers[name], remarks = evaluation.by_years(method, given, asked, start)

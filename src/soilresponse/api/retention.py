@@ -104,9 +104,37 @@ def retention_curves(
     check: bool = True,
     seed: int = 0,
 ) -> RetentionResult:
-    """Curves by year, or by `periods` such as "2015:2016", and by season and branch.
+    """Field retention curves by period, season and branch, and whether each site's curve has moved.
 
-    `pf_range` is that of the integral mean. `auv=False` skips the autoencoder, which takes seconds to train.
+    Parameters
+    ----------
+    data : path, list of paths, DataFrame or Dataset
+        Whatever `read` takes. A curve needs 20 days with volumetric water content and suction.
+    periods : list of str or int, optional
+        The times to compare, such as `["2015:2016", "2021:2023"]`. By default each year is a period.
+    pf_range : (float, float)
+        The range of the integral mean water content, in pF (log10 of suction in cm), between 0 and 7.
+        The default is 10 to 50 kPa.
+    auv : bool
+        Whether to relate each site's autoencoder value to its curve's envelope. That needs four sites with
+        curves, and takes some seconds to train.
+    check : bool
+        Whether to leave out the readings that fail the checks.
+    seed : int
+        Of the autoencoder. Nothing else here is random.
+
+    Returns
+    -------
+    RetentionResult
+        `.summary` has a row for each site, with `moved` and its `finding` in a sentence. `.curves` has each
+        van Genuchten fit, `.shifts` the shift in each range of suction (vol %, positive when the soil holds
+        less), and `.models` the scores of the autoencoder value's linear models. `.plot(site)` draws a site's
+        curves and `.save()` writes everything.
+
+    Raises
+    ------
+    InputError
+        If no site has a curve, or no site has readings in one of the `periods`.
     """
     if not 0 <= pf_range[0] < pf_range[1] <= 7:
         raise InputError("--pf-range takes two values between 0 and 7, the lower one first.")

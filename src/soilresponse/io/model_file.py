@@ -15,23 +15,25 @@ import numpy as np
 
 from soilresponse import __version__
 from soilresponse.errors import InputError
-from soilresponse.inspection.flags import clean
+from soilresponse.inspection import flags
 from soilresponse.io.output import write_file
 from soilresponse.records import Site
 from soilresponse.suction.method import Arrays, Fitted, Header
 from soilresponse.suction.neighbours import with_lent_probes
+lazy from soilresponse.suction.any_soil import AnySoil
+lazy from soilresponse.suction.default import Default
+lazy from soilresponse.suction.learning import learn
 
 METHODS = {  # what fits each and what restores it; imported on first use
-    "default": ("suction.learning:learn", "suction.default:Default"),
+    "default": ("io.model_file:fit_default", "suction.default:Default"),
     "curve": ("suction.method:Curves.fit", "suction.method:Curves"),
     "dnn": ("published.dnn:SiteNetworks.fit", "published.dnn:SiteNetworks"),
     "aunn-dnn": ("published.dnn:AunnDnn.fit", "published.dnn:AunnDnn"),
 }
-WITH_APPENDIX_A = ("dnn", "aunn-dnn")  # these clean what they learn from as the paper does
 
 
 def fit_function(name: str) -> Any:
-    """The function `(sites, *, seed, ...)` that fits a method."""
+    """The function `(sites, *, seed, clean, ...)` that fits a method."""
     if name not in METHODS:
         raise InputError(f"--method {name}: choose from {', '.join(METHODS)}.")
     return resolve_name(f"soilresponse.{METHODS[name][0]}")
@@ -39,14 +41,21 @@ def fit_function(name: str) -> Any:
 
 def fit_method(name: str, sites: Sequence[Site], *, check: bool, **options: Any) -> Any:
     """Fit to records as they were read. With `check`, each method cleans them in its own way."""
-    if name in WITH_APPENDIX_A:
-        return fit_function(name)(sites, clean=check, **options)
-    if name == "default":
-        sites = with_lent_probes(sites)
-        if "any_soil" not in options:  # what laboratories know is part of every model
-            bundled: Any = options.get("start") or load_model()[1]
-            options["any_soil"] = bundled.any_soil
-    return fit_function(name)([clean(site) for site in sites] if check else sites, **options)
+    return fit_function(name)(sites, clean=check, **options)
+
+
+def fit_default(
+    sites: Sequence[Site],
+    *,
+    seed: int = 0,
+    clean: bool = True,
+    start: Default | None = None,
+    any_soil: AnySoil | None = None,
+) -> Default:
+    """The default model, with the laboratory's curves of the bundled one. Nothing in it is random."""
+    sites = [flags.clean(site) if clean else site for site in with_lent_probes(sites)]
+    bundled: Any = start or load_model()[1]
+    return learn(sites, any_soil=any_soil or bundled.any_soil, start=start)
 
 
 BUNDLED = Path(__file__).parents[1] / "suction" / "bundled.npz"

@@ -100,7 +100,6 @@ class SuctionNetwork:
         rng: np.random.Generator,
         weight: Floats | float = 1.0,
     ) -> Self:
-
         target = np.log10(suction_kpa.clip(LEAST_KPA)) if log_target else suction_kpa
         centre, scale = float(target.mean()), float(target.std()) or 1.0
         scaled = (target - centre) / scale
@@ -245,14 +244,18 @@ class AunnDnn:
         variational: bool = False,
         runs: int = 20,
         clean: bool = True,
+        start: AunnDnn | None = None,
     ) -> Self:
         """The autoencoder learns from all sites, and the network from `training_sites`.
 
         Those are "types" for one site of each type, "all", or names. `clean` applies Appendix A.
+        `start` is a fit to the same water content with the same seed and kind of autoencoder, which is kept.
         """
         if not 1 <= runs <= MOST_RUNS:
             raise InputError(f"The number of runs must be between 1 and {MOST_RUNS}, not {runs}.")
-        autoencoder = Autoencoder.fit(sites, seed=seed, variational=variational)
+        autoencoder = (
+            start.autoencoder if start else Autoencoder.fit(sites, seed=seed, variational=variational)
+        )
         with_suction = [site for site in sites if np.isfinite(site.suction_kpa).any()]
         paired, known, notes = fit_each(
             with_suction or sites,

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from soilresponse.compiled import side_by_side
 from soilresponse.errors import InputError, SiteDeclined
 from soilresponse.metrics import nse, rmse
 from soilresponse.physics.sensors import TENSIOMETER_MOST_KPA, TENSIOMETER_RANGE_KPA
@@ -17,9 +18,7 @@ from soilresponse.suction.band import MOIST_KPA
 from soilresponse.suction.method import Fitted, Prediction
 
 WITHHELD, TRAINING, HOLDOUT = "withheld", "training", "holdout"
-WET_RANGE_KPA = (
-    20.0  # literature: the 200 cm of Aqel et al. (2024), and the range in which traffic is decided
-)
+WET_RANGE_KPA = 20.0  # literature: the 200 cm of Aqel et al. (2024), and where traffic is decided
 
 # Judgement.
 MOST_FOLDS = 10
@@ -100,10 +99,11 @@ def by_years(
         model = method.fit([site for site in earlier if len(site.dates)])
     except InputError as reason:
         return _unanswered(asked, Doubt.FEW_READINGS, str(reason)), [str(reason)]
-    answers = {
-        s.name: _answer(model, s, {WITHHELD: s.dates >= start, TRAINING: s.dates < start}) for s in asked
-    }
-    return answers, getattr(model, "notes", [])
+    answers = side_by_side(
+        lambda site: _answer(model, site, {WITHHELD: site.dates >= start, TRAINING: site.dates < start}),
+        asked,
+    )
+    return {s.name: answer for s, answer in zip(asked, answers, strict=True)}, getattr(model, "notes", [])
 
 
 def folds(sites: Sequence[Site]) -> list[set[str]]:

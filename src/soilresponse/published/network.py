@@ -11,7 +11,7 @@ from soilresponse.records import Floats
 
 Weights = Mapping[str, Any]  # NumPy or JAX arrays by name
 VARIANCE_FLOOR = 1e-3  # of batch normalisation; the value in Keras
-BLOCK_ROWS = 2048  # predicting in blocks keeps an ensemble's activations in the processor's cache
+BLOCK_ROWS = 2048  # of all members together; predicting in blocks keeps activations in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def forward(
             if layout.variational:
                 x = code[..., :width] + noise * xp.exp(code[..., width:] / 2)
         elif layer <= len(layout.hidden):
-            x = xp.where(x > 0, x, 0)
+            x = x * (x > 0)
         if layer == layout.normalise_after:
             if training:
                 mean = x.mean(axis=-2, keepdims=True)
@@ -95,7 +95,8 @@ class Ensemble:
 
     def _run(self, inputs: Floats, part: str) -> Floats:
         x = (np.asarray(inputs, float) - self.centre) / self.scale
-        blocks = np.split(x, range(BLOCK_ROWS, len(x), BLOCK_ROWS))
+        rows = BLOCK_ROWS // len(self.weights["w1"]) + 1
+        blocks = np.split(x, range(rows, len(x), rows))
         values = np.concatenate([getattr(forward(np, self.layout, self.weights, b), part) for b in blocks], 1)
         values[:, np.isnan(x).any(axis=1)] = np.nan
         return values

@@ -63,7 +63,11 @@ def _boundary(theta: Floats, suction: Floats, *, side: int) -> Exponential:
     """For each decay and span, the line is lowered (or raised) until it touches a point; the closest wins."""
     spans, lines = SPANS * np.ptp(theta), []
     along = np.geomspace(suction.min(), suction.max(), 30)  # the many wet means must not outweigh the dry
-    for decay in DECAYS / suction.max():
+    # Every line falls, so it cannot touch a mean that another one exceeds in both suction and water content.
+    order = np.argsort(-side * suction)
+    outer = order[side * theta[order] == np.maximum.accumulate(side * theta[order])]
+    theta, suction, decays = theta[outer], suction[outer], DECAYS / suction.max()
+    for decay in decays:
         residual = side * np.max(side * (theta - spans[:, None] * np.exp(-decay * suction)), axis=1)
         height = residual + spans * np.exp(-decay * along).mean()
         distance = np.where((residual >= 0) & (residual + spans <= 1), side * height, np.inf)

@@ -66,9 +66,7 @@ class _Paired:
         return self.sensor == SensorRange(), self.sensor.blind_when_wet, len(self.days) >= MANY_READINGS
 
 
-def learn(
-    sites: Sequence[Site], *, seed: int = 0, any_soil: AnySoil, start: Default | None = None
-) -> Default:
+def learn(sites: Sequence[Site], *, any_soil: AnySoil, start: Default | None = None) -> Default:
     """The model for these checked sites and for new ones, alone or going on from another model.
 
     Nothing in it is random. Raises InputError if no site is usable.

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from soilresponse.compiled import side_by_side
 from soilresponse.errors import InputError, SiteDeclined
+from soilresponse.inspection import flags
 from soilresponse.physics.curves import VanGenuchten, fit_van_genuchten
 from soilresponse.reasons import Doubt, Reason
 from soilresponse.records import Bools, Floats, Site
@@ -158,13 +159,13 @@ class Curves:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def fit(cls, sites: Sequence[Site], *, seed: int = 0) -> Self:
-        """Nothing here is random, so the seed changes nothing."""
+    def fit(cls, sites: Sequence[Site], *, seed: int = 0, clean: bool = True) -> Self:
+        """`clean` leaves out the readings that fail the checks. Nothing here is random."""
 
         def fit_site(site: Site) -> tuple[VanGenuchten, float]:
             return fit_van_genuchten(site.theta, site.suction_kpa), float(np.nanmax(site.suction_kpa))
 
-        return cls(*fit_each(sites, fit_site))
+        return cls(*fit_each([flags.clean(site) if clean else site for site in sites], fit_site))
 
     def predict(self, site: Site) -> Prediction:
         require_known(site, self.known, "curve")

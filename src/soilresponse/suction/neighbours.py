@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from soilresponse.physics.sensors import NEAR_FLOOR_KPA, TENSIOMETER_CEILING_KPA, TENSIOMETER_MOST_KPA
+from soilresponse.physics.sensors import NEAR_FLOOR_KPA, at_tensiometers_end, proven_dielectric
 from soilresponse.records import Floats, Site, to_records, to_sites, to_stations
 from soilresponse.suction.band import NO_LIMIT_KPA, between
 from soilresponse.suction.method import Fitted, Prediction
@@ -48,8 +48,8 @@ def informed(site: Site, prediction: Prediction, others: Sequence[Site]) -> Pred
     placed = [one for one in others if np.isfinite(one.depth_cm - site.depth_cm)]
     for other in sorted(placed, key=lambda one: (-abs(one.depth_cm - site.depth_cm), one.name)):
         read = _on_days(other, site)
-        dielectric = np.fmax.accumulate(read) > TENSIOMETER_MOST_KPA
-        read = np.where(~dielectric & (read > 0.85 * TENSIOMETER_CEILING_KPA), np.maximum(read, kpa), read)
+        dielectric = proven_dielectric(read)
+        read = np.where(~dielectric & at_tensiometers_end(read), np.maximum(read, kpa), read)
         read = np.where(dielectric & (read < NEAR_FLOOR_KPA), np.minimum(read, kpa), read).clip(0)
         pull = prediction.general * PULL * np.exp(-abs(other.depth_cm - site.depth_cm) / PULL_CM)
         moved = between(kpa, read, pull)

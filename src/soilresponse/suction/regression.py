@@ -61,17 +61,20 @@ class Sample(NamedTuple):
         picked: list[Any] = [values[rows] for values in self]
         return Sample(*picked)
 
-    def errors(self, kpa: Floats) -> tuple[Floats, Floats]:
-        """Errors as shares of the sensor's range, and how fast each falls as the prediction rises."""
-        bend = np.where(
-            self.ceiling_kpa > TENSIOMETER_MOST_KPA, DIELECTRIC_LINEAR_BELOW_KPA, LINEAR_BELOW_KPA
-        )
-        full_range = np.log((self.ceiling_kpa + bend) / (self.floor_kpa + bend))
-        return np.log((self.kpa + bend) / (kpa + bend)) / full_range, 1 / (kpa + bend) / full_range
+    def loss(self, kpa: Floats) -> float:
+        """The loss that `regress` minimises, for these predictions in kPa."""
+        offset, full_range = self.error_scale()
+        return _loss(np.log((self.kpa + offset) / (kpa + offset)) / full_range, self.weight, LARGE_ERROR)
 
-    def loss(self, kpa: Floats, large: float = LARGE_ERROR) -> float:
-        """The weighted sum of squared errors, with large ones counting in proportion only."""
-        return float(2 * large**2 * self.weight @ (np.hypot(1, self.errors(kpa)[0] / large) - 1))
+    def error_scale(self) -> tuple[Floats, Floats]:
+        """The offset b in kPa, and the sensor's range in ln(suction + b)."""
+        dielectric = self.ceiling_kpa > TENSIOMETER_MOST_KPA
+        offset = np.where(dielectric, DIELECTRIC_LINEAR_BELOW_KPA, LINEAR_BELOW_KPA)
+        return offset, np.log((self.ceiling_kpa + offset) / (self.floor_kpa + offset))
+
+
+def _loss(errors: Floats, weight: Floats, large: float) -> float:
+    return float(2 * large**2 * (weight @ (np.sqrt(1 + (errors / large) ** 2) - 1)))
 
 
 def _reading(score: Floats, floor: Floats | float, ceiling: Floats | float) -> tuple[Floats, Floats]:
@@ -85,26 +88,38 @@ def _reading(score: Floats, floor: Floats | float, ceiling: Floats | float) -> t
 
 
 def regress(sample: Sample, ridge: float, prior: Floats | None = None, large: float = LARGE_ERROR) -> Floats:
-    """Coefficients by damped Gauss-Newton steps, held towards `prior` (else zero), the constant loosely."""
-    sample = sample._replace(inputs=sample.inputs.astype(float))
-    centre = np.zeros(sample.inputs.shape[1]) if prior is None else prior
+    """The coefficients β of the score, by damped Gauss-Newton steps from `prior` (else from zero).
+
+    They minimise a pseudo-Huber loss with a ridge penalty,
+
+        Σ w 2c² (sqrt(1 + (e / c)²) - 1) + ridge Σ (β - prior)²,    e = ln((read + b) / (predicted + b)) / L.
+
+    w is a day's weight in independent readings, and c is `large`. The offset b is 50 kPa for a tensiometer
+    and 1 kPa for a dielectric sensor, and L makes e a share of the sensor's range. The constant is held only
+    loosely.
+    """
+    inputs = np.ascontiguousarray(sample.inputs.T, float)  # on (input, row): long rows scale faster
+    offset, full_range = sample.error_scale()
+    centre = np.zeros(len(inputs)) if prior is None else prior
     penalty = np.append(CONSTANT_RIDGE, np.full(len(centre) - 1, ridge))
 
     def misfit(coefficients: Floats) -> tuple[float, Floats, Floats]:
-        kpa, slope = _reading(sample.inputs @ coefficients, sample.floor_kpa, sample.ceiling_kpa)
-        return sample.loss(kpa, large) + float(penalty @ (coefficients - centre) ** 2), kpa, slope
+        """The loss, each error, and how fast that falls as the score rises."""
+        kpa, slope = _reading(coefficients @ inputs, sample.floor_kpa, sample.ceiling_kpa)
+        error = np.log((sample.kpa + offset) / (kpa + offset)) / full_range
+        loss = _loss(error, sample.weight, large) + float(penalty @ (coefficients - centre) ** 2)
+        return loss, error, slope / ((kpa + offset) * full_range)
 
-    best = centre
-    loss, kpa, slope = misfit(best)
+    best, scaled = centre, np.empty_like(inputs)
+    loss, error, gain = misfit(best)
     for _ in range(MOST_STEPS):
-        error, gain = sample.errors(kpa)
-        root_weight = np.sqrt(sample.weight / np.hypot(1, error / large))
-        scaled = sample.inputs * (slope * gain * root_weight)[:, None]
-        downhill = scaled.T @ (error * root_weight) - penalty * (best - centre)
-        step = np.linalg.solve(scaled.T @ scaled + np.diag(penalty), downhill)
+        root_weight = np.sqrt(sample.weight / np.sqrt(1 + (error / large) ** 2))
+        np.multiply(inputs, gain * root_weight, out=scaled)
+        downhill = scaled @ (error * root_weight) - penalty * (best - centre)
+        step = np.linalg.solve(scaled @ scaled.T + np.diag(penalty), downhill)
         while (tried := misfit(best + step))[0] > loss:
             step /= 2
-        best, before, (loss, kpa, slope) = best + step, loss, tried
+        best, before, (loss, error, gain) = best + step, loss, tried
         if loss >= (1 - 1e-4) * before:
             break
     return best

@@ -20,7 +20,7 @@ from soilresponse.periods import first_month, split
 from soilresponse.physics.sensors import (
     BELOW_FLOOR_KPA,
     NEAR_FLOOR_KPA,
-    TENSIOMETER_MOST_KPA,
+    at_tensiometers_end,
     proven_dielectric,
 )
 from soilresponse.records import NO_DATE, Bools, Dates, Floats
@@ -30,8 +30,7 @@ from soilresponse.suction.method import Prediction
 TAIL, EDGE_SIGMAS = 0.05, 1.6448536269514722  # beyond each edge of the 90 % band, and Φ⁻¹(1 - TAIL)
 SEASONS, YEAR = ("Dec-Feb", "Mar-May", "Jun-Aug", "Sep-Nov"), "year"
 
-# Judgement.
-NEAR_CEILING_KPA = 70.0  # from here on, a tensiometer's reading means "this or more"
+NEAR_CEILING_KPA = 70.0  # where `at_tensiometers_end` begins, rounded for the page
 WETTEST_KPA = 0.01  # stands for a prediction of zero, which has no logarithm
 
 
@@ -86,8 +85,7 @@ def probability_drier(kpa: float, prediction: Prediction, readings: Floats, may_
     A reading r at a tensiometer's limit gives P(> kpa) / P(> r). One near a floor, on the days on which the
     sensor `may_have_floor`, gives 1 - P(< kpa) / P(< r).
     """
-    dielectric = proven_dielectric(readings)
-    at_ceiling = ~dielectric & (readings >= NEAR_CEILING_KPA) & (readings <= TENSIOMETER_MOST_KPA)
+    at_ceiling = ~proven_dielectric(readings) & at_tensiometers_end(readings)
     at_floor = may_have_floor & (readings >= BELOW_FLOOR_KPA) & (readings < NEAR_FLOOR_KPA)
     threshold, bound = _sigmas(kpa, prediction), _sigmas(readings, prediction)
     # In logarithms, since a bound may lie far out in a tail.
