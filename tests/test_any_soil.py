@@ -78,6 +78,13 @@ def test_wet_soil_is_not_cleared_when_the_record_lacks_most_of_its_water(soil, s
     assert wet.sum() > 300 and np.mean(low[wet] >= 10) < 0.02
 
 
+def test_a_probe_that_drifts_dry_over_twenty_years_is_followed():
+    truth = simulate("plot", make_weather("oceanic", years=20, drought=None, seed=0), "clay", depth_cm=20)
+    site = replace(truth.site, theta=truth.site.theta * np.linspace(1, 0.7, len(truth.site.dates)))
+    kpa = BUNDLED.fitted.any_soil.predict(site, features(site))[0]
+    assert error(kpa[-1500:], truth.suction_kpa[-1500:]) < 0.5
+
+
 def test_a_dry_sensor_does_not_lift_a_wet_probes_veto():
     top = made("subalpine", name="plot_20", depth_cm=20, station="plot").site
     deep = replace(

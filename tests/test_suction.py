@@ -17,6 +17,7 @@ from soilresponse.reasons import sentences
 from soilresponse.records import to_records
 from soilresponse.suction import band
 from soilresponse.suction.features import features
+from soilresponse.suction.learning import learn
 from soilresponse.suction.regression import Sample, SensorRange, regress
 from soilresponse.trafficability.rules import Machine
 
@@ -79,6 +80,23 @@ def test_the_band_follows_errors_that_grow_with_suction():
     assert [held[part].mean() for part in (predicted[1::2] < 200, predicted[1::2] > 700)] == pytest.approx(
         [0.9] * 2, abs=0.035
     )
+
+
+def test_the_lower_edge_gives_way_where_its_usual_tail_would_clear_wet_days():
+    rng, count = np.random.default_rng(0), 4000
+    predicted, drying, wet = np.full(count, 30.0), np.zeros(count, bool), rng.random(count) < 0.04
+    observed = np.where(wet, rng.uniform(2, 9, count), rng.uniform(25, 35, count))
+    table = band.calibrate(predicted, observed, np.ones(count), drying, 0.08, SensorRange())
+    assert band.edges(table, predicted, drying, SensorRange(), 0.0, 0.0)[0].max() < 10
+
+
+def test_a_few_readings_that_the_band_for_new_sites_would_clear_do_not_borrow_it(model, sites):
+    site, day = sites[5], np.arange(len(sites[5].dates))
+    seepage = np.where(day // 20 % 3 == 0, 3 + np.sin(day), site.suction_kpa)  # which the probe does not see
+    spots = replace(site, suction_kpa=np.where(day % 17 == 0, seepage, np.nan))
+    learnt = learn([spots], any_soil=model.fitted.any_soil, start=model.fitted)
+    before, after = (np.mean(m.predict(site).low_kpa[seepage < 10] >= 10) for m in (model.fitted, learnt))
+    assert after < before + 0.02
 
 
 def test_later_years_at_known_sites(model, sites):

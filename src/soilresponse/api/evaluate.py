@@ -177,7 +177,7 @@ def evaluate_suction(
     -------
     Evaluation
         `.summary` has each method's medians over the sites, `.scores` a row for each site, method and part of
-        the record, and `.runs` the NSE of each single network. `.plot()` draws them and `.save()` writes them.
+        the record, and `.runs` the NSE of each single network. `.plot()` draws and `.save()` writes them.
 
     Raises
     ------

@@ -169,7 +169,13 @@ class Autoencoder:
         return self.offset + self.gains @ code[..., 0], float(np.mean(own**2))
 
     def value(self, site: Site) -> float:
-        """The site's autoencoder value: 1.9 to 7.0 over the training sites, rising with wetness."""
+        """The site's autoencoder value, without unit (Aqel et al. 2024, doi:10.5194/gmd-17-6949-2024).
+
+            value = offset + the mean over the site's year-long windows of Σ gain · a member's code
+
+        It runs from 1.9 to 7.0 over the training sites and rises with wetness, so it compares within one fit
+        only. Raises SiteDeclined with under ten months of water content, or with another unit.
+        """
         return float(self._encode(self._windows(site))[0].mean())
 
     def describe(self, site: Site) -> Description:

@@ -1,6 +1,7 @@
 """The deep network of Aqel et al. (2024), for each site (Section 2.2 and Appendix B) and for all at once.
 
-The network for all sites is also told each one's autoencoder value (Sections 2.3 and 3.3).
+The network for all sites is also told each one's autoencoder value (Sections 2.3 and 3.3). The paper is
+doi:10.5194/gmd-17-6949-2024, and docs/published-methods.md lists where we depart from it.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -45,7 +46,11 @@ OUTSIDE = (
 
 
 def daily_inputs(site: Site) -> Floats:
-    """The seven inputs on (day, input). A week with a missing day has no total."""
+    """The seven inputs of Aqel et al. (2024), Section 2.2, on (day, input).
+
+    They are rain and PET in mm, θ in m³/m³, its change 100 (θ(t) / θ(t - 7 days) - 1) in %, and the last
+    seven days' rain, PET and their difference in mm. A week with a missing day has no total.
+    """
     rain, pet = (np.convolve(np.append(np.full(WEEK, np.nan), daily), np.ones(WEEK), "valid")[1:]
                  for daily in (site.precip_mm, site.pet_mm))  # fmt: skip
     week_ago = np.append(np.full(WEEK, np.nan), site.theta)[:-WEEK]

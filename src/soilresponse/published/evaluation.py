@@ -215,7 +215,13 @@ def as_read(observed: Floats, predicted: Floats) -> tuple[Floats, Floats]:
 
 
 def scores(observed_kpa: Floats, prediction: Prediction, days: Bools) -> Scores:
-    """Score the given days. A day is cleared on the band's lower edge, or else on the prediction."""
+    """Score the given days, with predictions cut to a tensiometer's range if the readings are one's.
+
+        NSE = 1 - Σ (observed - predicted)² / Σ (observed - its mean)²
+
+    NSE is 1 for a perfect prediction and 0 for one no better than the mean. A day is cleared if the band's
+    lower edge reaches 10 kPa, or without a band if the prediction does.
+    """
     observed, predicted = as_read(observed_kpa[days], prediction.suction_kpa[days])
     low, high = prediction.low_kpa[days], prediction.high_kpa[days]
     banded, wet = np.isfinite(low), observed < WET_RANGE_KPA

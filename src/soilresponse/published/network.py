@@ -56,7 +56,14 @@ def forward(
     training: bool = False,
     noise: Any = 0.0,
 ) -> Pass:
-    """Run standardised rows through the layers. `xp` is numpy or jax.numpy; `noise` samples the code."""
+    """Run standardised rows through the layers. `xp` is numpy or jax.numpy; `noise` samples the code.
+
+        a hidden layer:       x = max(x W + b, 0)
+        batch normalisation:  x = gain (x - mean) / sqrt(variance + 0.001) + shift
+        a variational code:   x = its mean + noise · exp(its log variance / 2)
+
+    The moments are the batch's own while `training`, and else their running means.
+    """
     code, moments = None, {}
     for layer, width in enumerate((*layout.hidden, layout.outputs), 1):
         x = x @ weights[f"w{layer}"] + weights[f"b{layer}"]

@@ -1,4 +1,8 @@
-"""The published resilience method (Sections 2.2 to 2.5 of the paper): one site's network judges them all."""
+"""The published resilience method (Sections 2.2 to 2.5 of the paper): one site's network judges them all.
+
+The paper is "Detecting the resilience of soil moisture dynamics to drought periods as a function of soil type
+and climatic region", EGUsphere preprint 2025-5141. docs/published-methods.md lists where we depart from it.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,10 +29,15 @@ lazy from soilresponse.published.training import train
 def judge(
     site: Site, verdict: Verdict, periods: PeriodBias, event: Span, baseline: Span | None, months: int
 ) -> tuple[Verdict, PeriodBias]:
-    """Fill in a verdict that has its threshold. Raises SiteDeclined if the periods do not span the event.
+    """Fill in a verdict that has its threshold, by the paper's rule. In vol %:
 
-    The first scored period is the baseline, or the mean of those in `baseline`. A period shorter than a
-    year is compared with the baseline of its own season.
+        drift = the last period's bias - the baseline
+        amplitude = the largest |bias - baseline| from the event to the last period but one
+
+    The soil has changed if |drift| exceeds the threshold. Else it is resilient if the amplitude does, and
+    stable if not. The first scored period is the baseline, or the mean of those in `baseline`. A period
+    shorter than a year is compared with the baseline of its own season. Raises SiteDeclined if the periods
+    do not span the event.
     """
     scored = np.isfinite(periods.bias)
     before = scored & (periods.end < event.start)
@@ -144,7 +153,13 @@ class _Prepared:
 
 
 def period_bias(site: Site, expected: Floats, question: Question, months: int = 12) -> PeriodBias:
-    """Equation 1, in vol %, for each period from the first reading to the last."""
+    """The mean bias of each period from the first reading to the last: Equation 1 of the paper.
+
+        bias = 100 · mean(expected θ - read θ)
+
+    θ is in m³/m³, so the bias is in vol %, and positive where the soil is drier than expected. A period needs
+    readings over half its length, or its bias is NaN.
+    """
     read = slice(np.isfinite(site.theta).argmax(), None)
     number, edges = split(site.dates[read], first_month(question.year_start, site.lat), months)
     error = 100 * (expected - site.theta)[read]

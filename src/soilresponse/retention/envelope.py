@@ -47,7 +47,13 @@ class Envelope:
 
 
 def envelope(pairs: Pairs) -> Envelope | None:
-    """None if the record is too short."""
+    """The two exponentials that enclose a site's 15-day means. None with under 12 means.
+
+        θ = residual + (saturated - residual) exp(-decay · suction)
+
+    θ is in m³/m³, suction in kPa and the decay in 1/kPa. The lines hold over the range of the means only.
+    The form is from Aqel et al. (2024), doi:10.5194/gmd-17-6949-2024, who do not say how they fit it.
+    """
     window = (pairs.dates - pairs.dates[:1]).astype(np.int64) // WINDOW_DAYS
     days = np.bincount(window)
     full = days >= FEWEST_WINDOW_DAYS

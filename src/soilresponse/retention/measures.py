@@ -109,7 +109,13 @@ def reaches(pairs: Pairs, suction_kpa: float) -> bool:
 
 
 def integral_mean(pairs: Pairs, pf_range: tuple[float, float] = PF_RANGE) -> Estimate:
-    """The curve's mean water content over a range of pF; unknown unless the readings span the range."""
+    """The curve's mean water content in m³/m³ over a range of pF, with its 95 % interval.
+
+        mean = ∫ θ(pF) dpF / (high - low),    pF = log10(suction in cm of water)
+
+    θ(pF) is a least-squares parabola, or a cubic for a range over one unit. The mean is unknown unless
+    15 days lie in or near the range, and the readings come within 0.1 of both ends. The definition is ours.
+    """
     low, high = pf_range
     near = pairs[(pairs.pf >= low - MARGIN_PF) & (pairs.pf <= high + MARGIN_PF)]
     ends = np.clip([low + SLACK_PF, high - SLACK_PF], low, high)
@@ -143,7 +149,13 @@ def shared_range(pairs: Pairs, first: Bools, second: Bools) -> Bools:
 
 
 def offsets(pairs: Pairs, groups: Sequence[Bools], *others: Floats) -> tuple[Floats, Floats]:
-    """Each group's level in vol % on one shared curve, allowing for `others`; and their replicates."""
+    """Each group of days' level a on one shared curve, in vol %; and the same without each block of days.
+
+        θ = a(group) + f(pF) + Σ b · other
+
+    by least squares. f is a broken line with six knots at even percentiles of pF. Only differences between
+    levels mean something, and only where the groups share a range of suction.
+    """
     used = np.any(groups, axis=0)
     pf = pairs.pf[used]
     knots = np.unique(np.percentile(pf, np.linspace(0, 100, KNOTS)))
@@ -154,7 +166,12 @@ def offsets(pairs: Pairs, groups: Sequence[Bools], *others: Floats) -> tuple[Flo
 
 
 def jackknife_variance(replicates: Floats) -> float:
-    """The variance of a value, from what it becomes as each block is left out."""
+    """The variance of a value, from what it becomes as each of n blocks is left out.
+
+        variance = (n - 1) / n · Σ (replicate - their mean)²
+
+    It holds if the blocks are independent of each other.
+    """
     return float((len(replicates) - 1) * replicates.var())
 
 

@@ -31,7 +31,6 @@ EDGES_KPA = (0.0, 3.0, 10.0, 30.0, 100.0, np.inf)  # half a unit of pF apart; ea
 FEWEST_RANGE_DAYS = 10  # of one year in one range
 LEAST_SHIFT = 1.0  # vol %: a single range must shift by this much for the curve to have moved
 WHOLE_YEAR_MONTHS = 10  # a period with readings in fewer months of the year is a part year
-DRIED_KPA = 30.0  # a period dried if it reached this, or half the suction that the other one reached
 MOVED = {True: "yes", False: "not clearly"}  # as tables say it
 
 
@@ -124,7 +123,15 @@ class CurveShift:
 
 
 def curve_shift(pairs: Pairs, baseline: Span, later: Span) -> CurveShift:
-    """The shift from one period to the other, over the suctions that both reach. Never raises."""
+    """The shift from one period to the other, over the suctions that both reach. Never raises.
+
+    Each year gets a level in each range of suction, from `offsets`, allowing for branch and season. In vol %,
+
+        shift = the mean over the ranges of (mean level of the baseline's years - that of the later years).
+
+    Each period needs 60 days at shared suctions, from one sensor. With one year on each side, the interval
+    cannot know how much years differ anyway. The resilience paper compares curves by eye; this test is ours.
+    """
     pairs = pairs[baseline.holds(pairs.dates) | later.holds(pairs.dates)]
     before, after = baseline.holds(pairs.dates), later.holds(pairs.dates)
     try:
@@ -147,10 +154,10 @@ def curve_shift(pairs: Pairs, baseline: Span, later: Span) -> CurveShift:
 
 
 def is_wet_part_year(own: Pairs, other: Pairs) -> bool:
-    """Whether `own` lacks some months of the year, and stayed far wetter than `other` got."""
+    """Whether `own` lacks some months of the year, and never reached half the suction that `other` did."""
     months = np.unique(own.dates.astype("datetime64[M]").astype(np.int64) % 12)
     driest, usual = (float(np.percentile(days.suction_kpa, 99)) for days in (own, other))
-    return len(months) < WHOLE_YEAR_MONTHS and driest < min(DRIED_KPA, usual / 2)
+    return len(months) < WHOLE_YEAR_MONTHS and driest < usual / 2
 
 
 # The days of one year in one range of suction, by (number of the range, 1 if later or else 0, year).
@@ -191,7 +198,13 @@ def _compare(pairs: Pairs, cells: Cells) -> CurveShift:
 
 
 def _difference(levels: Floats, replicates: Floats, keys: Ints, together: int) -> Estimate:
-    """Early minus late cells, averaged over their ranges, as one of `together` comparisons."""
+    """Early minus late cells, averaged over their ranges, as one of `together` comparisons.
+
+        variance = max((4 J + S) / (4 + k), J),    with 4 + k degrees of freedom
+
+    J is the jackknife's variance within years, and S the sum of squares between them, with k degrees of
+    freedom. From k = 3 on, the interval from S / k alone is taken if it is wider.
+    """
     number, later, year = keys.T
     side, period_year = 2 * number + later, 2 * year + later
     years = np.bincount(side)[side]

@@ -19,7 +19,12 @@ MOST_DAYS_AHEAD = 14  # judgement: as far as the band was tested
 def with_days_ahead(site: Site, model: Fitted, measured: Prediction) -> Prediction:
     """`measured`, continued over the days with weather in the two weeks after the last water content.
 
-    The band allows for the site's wet scenario of rain, and for a dry one that lacks as much.
+    The model runs three times: on the expected water content, on its upper edge with more rain,
+    and on its lower edge with rain that lacks as much. With x = ln(suction + 1 kPa),
+
+        x at an edge = x ± sqrt((the model's own reach to that edge)² + (the shift of x in that scenario)²).
+
+    It stops at the first day of unknown rain.
     """
     read = np.isfinite(site.theta).cumsum()
     lead = np.arange(len(read)) - read.argmax()
@@ -62,5 +67,4 @@ def with_days_ahead(site: Site, model: Fitted, measured: Prediction) -> Predicti
 
 
 def _filled(site: Site) -> Filled:
-
     return fill_site(site, Inspection(site).response())

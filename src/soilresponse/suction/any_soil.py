@@ -27,7 +27,7 @@ from soilresponse.reasons import Doubt, Reason
 from soilresponse.records import VOLUMETRIC, Bools, Floats, Ints, Site
 from soilresponse.suction.band import NO_LIMIT_KPA
 from soilresponse.suction.features import Features, carried, forcing
-from soilresponse.suction.laboratory import Soils, between_steps
+from soilresponse.suction.laboratory import OVEN_DRY, Soils, between_steps
 from soilresponse.suction.regression import SensorRange
 
 # Judgement.
@@ -53,7 +53,9 @@ class Settings(NamedTuple):
     dry_sigma: float = 1.2  # roots and groundwater make the dry anchor a weak one
     read_sigma: float = 0.3
     young_days: float = 200.0  # a record this short has anchors with twice the variance
-    memory_days: float = 2000.0  # in which an extreme month is forgotten
+    memory_days: float = (
+        2000.0  # in which an extreme month is forgotten, so that a drifting probe is followed
+    )
     hysteresis: float = 0.5  # more suction after a long drying than just after a wetting
     # The 90 % band, in decades of suction plus an offset: errors in wet soil are a few kPa, not a factor.
     below: float = 0.63
@@ -69,7 +71,18 @@ class AnySoil:
     settings: Settings = Settings()  # noqa: RUF009
 
     def predict(self, site: Site, seen: Features, anchors: Floats | None = None) -> Floats:
-        """Suction and the band's edges in kPa, on (3, day). NaN where the soil is not mineral."""
+        """Suction h and the 90 % band's edges in kPa, on (3, day). NaN where the soil is not mineral.
+
+            log10 h = M(L(θ)) + hysteresis (U - 0.4)
+            edges = (h + offset) 10^(∓r) - offset,    r = sqrt(below² + n²), or the same with `above`
+
+        L is the weighted mean of the soils' curves in log10 kPa, θ is in m³/m³, and M is an exponential
+        mean over two days. U rises from 0 after a wetting to 1 after a long drying. n is the change in L
+        that 1.645 standard deviations of the probe's noise make. `anchors` come from `anchors_of`.
+
+        It holds from saturation to 5000 kPa, to a factor of about three (docs/model-card.md). The method is
+        this project's own, and knows no water table.
+        """
         s, theta, day = self.settings, carried(site.theta), np.arange(len(site.dates))
         renewing = day % np.where(day < 24 * MONTH, MONTH, 4 * MONTH) == 0  # an old record changes slowly
         curves = self._curves(site, day[renewing], anchors)
@@ -123,18 +136,25 @@ class AnySoil:
 
 
 def anchors_of(theta: Floats, kpa: Floats, sensor: SensorRange) -> Floats:
-    """Water content, and the least and most log10 suction that paired readings allow there, as rows.
+    """Water content in m³/m³, and the least and most log10 kPa that paired readings allow there, as rows.
 
-    A reading near either end of the sensor's range is only a bound.
+    The readings are sorted by water content into eight classes of equal size, and each gives its medians.
+    A median near either end of the sensor's range is only a bound.
     """
     parts = np.array_split(np.argsort(theta, kind="stable"), ANCHORS)
     level, read = np.array([[np.median(x[part]) for part in parts] for x in (theta, kpa.clip(1))])
     least = np.where(sensor.blind_when_wet & (read < NEAR_FLOOR_KPA), -1, np.log10(read))
-    return np.array([level, least, np.where(sensor.at_limit(read) > 0, 6, np.log10(read))])
+    return np.array([level, least, np.where(sensor.at_limit(read), OVEN_DRY, np.log10(read))])
 
 
 def reading_noise(site: Site) -> Floats:
-    """Its standard deviation so far, in m³/m³. Noise makes successive changes undo each other."""
+    """The standard deviation σ of the probe's noise up to each day, in m³/m³.
+
+        σ² = -Σ Δθ(i) Δθ(i-1) / (n + 9),    over the n readings so far
+
+    White noise gives successive changes the covariance -σ². Real wetting and drying give a positive one, so
+    σ is understated, and is 0 for a quiet probe. Each change is cut to ±0.08 m³/m³.
+    """
     read = np.isfinite(site.theta)
     change = np.diff(site.theta[read], prepend=site.theta[read][:1].repeat(2)).clip(-MOST_CHANGE, MOST_CHANGE)
     variance = -np.cumsum(change[1:] * change[:-1]) / np.arange(10, read.sum() + 10)

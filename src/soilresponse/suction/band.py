@@ -12,7 +12,9 @@ VERY_MOIST_KPA, MOIST_KPA = 6.0, 10.0  # below the second no machine may drive, 
 # Judgement, checked with benchmarks/suction_accuracy.py.
 OUTSIDE = 0.11  # share of readings; over a tenth, as an upper edge beyond the sensor's range cannot be missed
 LEAST_LOW_TAIL = 0.025  # share of readings below the band
-MOST_WET_CLEARED = 0.01  # share of the withheld wet days
+MOST_WET_CLEARED = (
+    0.01  # share of the withheld wet days; it moves no benchmark, but guards against clearing them
+)
 CLEARLY_BEYOND = (6.0, 15.0)  # multiples of a sensor's ceiling
 SOAKED_KPA = 6.0  # about what a soaked soil drains to
 BANDWIDTH = 0.3  # of the Gaussian kernel that weights the errors around a knot, in log suction
@@ -34,9 +36,15 @@ def log_suction(kpa: Floats | float) -> Floats:
 def calibrate(
     predicted: Floats, observed: Floats, weight: Floats, drying: Bools, low_tail: float, sensor: SensorRange
 ) -> Floats:
-    """Log errors at the edges, on (not drying or drying, edge, knot). `weight` counts independent readings.
+    """The band's edges as errors e = ln((observed + 1 kPa) / (predicted + 1 kPa)), on (drying, edge, knot).
 
-    The share of readings below the band is `low_tail`, or less if that would clear too many wet days.
+    At each knot k of x = ln(predicted + 1 kPa), the edges are quantiles of e with the weights
+
+        weight · exp(-(x - k)² / (2 · 0.3²)),    and a tenth of that for days of the other branch.
+
+    `weight` counts independent readings, and the predictions must be of withheld days. A uniform prior on e
+    from -3 to 3 keeps the band wide where there are few. 11 % of the readings lie outside. `low_tail` of them
+    lie below, or as few as 2.5 % if more would clear over 1 % of the wet days.
     """
     level = log_suction(predicted)
     errors = np.append(log_suction(observed) - level, PRIOR_ERRORS)
@@ -74,9 +82,10 @@ def widened(answer: Floats, doubt: Floats) -> Floats:
 
 
 def beyond_sensor(learnt: Floats, general: Floats, sensor: SensorRange) -> Floats:
-    """Suction and edges on (3, day). At the end of the sensor's range, the `general` answer takes over.
+    """Suction and edges in kPa, on (3, day). At the sensor's limit, the `general` answer takes over.
 
-    It does so as far as it lies clearly beyond that range, since it is itself uncertain by a factor of three.
+    Its share rises from 0 to 1, in log suction, as it goes from 6 to 15 times the sensor's ceiling. Less
+    proves nothing, since it is itself uncertain by a factor of three.
     """
     kpa, low, high = learnt
     clear = np.log(general[0] / sensor.ceiling_kpa / CLEARLY_BEYOND[0]) / np.log(
@@ -106,9 +115,12 @@ def edges(
     drier: Floats | float,
     stretch: Floats | float = 1.0,
 ) -> tuple[Floats, Floats]:
-    """Lower and upper edge in kPa.
+    """The lower and upper edge in kPa, for predictions in kPa and a `band` from `calibrate`.
 
-    `wetter` and `drier`, from 0 to 1, move that edge this share of the way to no limit, in log suction.
+        ln(edge + 1 kPa) = ln(prediction + 1 kPa) + stretch · the band's error at that prediction
+
+    `wetter` and `drier`, from 0 to 1, move that edge this share of the way to no limit, on the same scale.
+    An edge beyond the sensor's range has no limit: it is 0 or NO_LIMIT_KPA.
     """
     level = log_suction(kpa)
     low, high = level + stretch * _errors(band, level, drying)

@@ -10,6 +10,7 @@ from soilresponse.records import Floats, Site
 from soilresponse.suction.features import Features
 
 # All constants are judgement, checked with `benchmarks/suction_world.py`.
+# Models of format 1 depend on each of them, including those that move no benchmark.
 # How far each trait may lie from a training site's and still count as alike, and what differs.
 TRAITS = {
     "its rain": np.log(1.5),  # this and the other logarithms are of ratios

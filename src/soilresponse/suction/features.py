@@ -91,7 +91,16 @@ def predictor_names() -> dict[str, list[str]]:
 
 
 def features(site: Site, moments: Floats | None = None) -> Features:
-    """The site needs some water content. With `moments`, its scaling starts from those and not afresh."""
+    """The predictors, each without unit, from daily water content θ and from rain and PET in mm.
+
+    The main one scales θ against D, the empty share of a 50 mm store that rain fills and PET empties:
+
+        dryness = mean(D) + (mean(θ) - θ) / span,    span = sd(θ) / sd(D)
+
+    Means and standard deviations are exponential, over 365 readings. So the probe's gain and offset drop out
+    once the weather has varied; until then the span is near 0.4 mean(θ). With `moments`, the scaling starts
+    from those and not afresh. The site needs some water content. The predictors are this project's own.
+    """
     theta = carried(site.theta)
     rain, throughfall, pet = forcing(site)
     topsoil, deficit, subsoil = (bucket_deficit(throughfall, pet, mm, 0.0, True) / mm for mm in BUCKETS_MM)
@@ -213,7 +222,7 @@ def _play_operator(theta: Floats, half_width: Floats) -> Floats:
 # Faulty probes. Judgement, checked with `benchmarks/suction_accuracy.py DATA faults`.
 SETTLED_READINGS = 60  # before these, the span is hardly known
 IGNORED_MM = 10.0  # rain that moves the last digit of nearly any working probe
-DOUBT_DAYS = 365  # after this, the site's scaling has levels the probe
+DOUBT_DAYS = 365  # after this, the site's scaling has followed the probe to its new level
 
 
 def ignores_rain(site: Site) -> Bools:
@@ -224,9 +233,12 @@ def ignores_rain(site: Site) -> Bools:
 
 
 def unexplained_loss(site: Site, seen: Features) -> Floats:
-    """On each day, the water content lost in falls that neither drainage nor demand explains: a moved probe.
+    """On each day, the water content in m³/m³ lost in falls that the weather does not explain: a moved probe.
 
-    A fall from one reading to the next, across any gap, counts until the probe reads its old wet level again.
+        fall = min(θ before, the wet level) - θ after,    explained = span · the rise of the deficit D
+
+    A fall from one reading to the next, across any gap, counts if it exceeds the explained one by more than
+    the probe's usual steps. It does so until the probe reads its old wet level again, or for a year.
     """
     read = np.flatnonzero(np.isfinite(site.theta))[SETTLED_READINGS:]
     before, after = read[:-1], read[1:]

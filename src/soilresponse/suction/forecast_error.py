@@ -8,6 +8,7 @@ from soilresponse.physics.stores import max_24h_precip
 from soilresponse.records import Floats, Site
 
 # Judgement. No archive of forecasts was at hand; `benchmarks/outlook.py` replays spoilt ones.
+# They guard against clearing a day on which more rain falls, as `tests/test_outlook.py` shows.
 ERROR_TODAY, ERROR_PER_DAY = 0.2, 0.05
 UNFORESEEN_MM = 3.0
 

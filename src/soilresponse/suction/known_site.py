@@ -14,7 +14,7 @@ from soilresponse.suction.regression import SensorRange
 
 # Judgement, checked with benchmarks/suction_accuracy.py and benchmarks/suction_world.py.
 BEYOND_SHARE = 0.25  # of its range of water content: this far beyond all its readings, they say nothing
-SEASON_DAYS, UNSEEN_DAYS = 120, 30  # readings this much short of a year say little this long after them
+SEASON_DAYS = 120  # readings this much short of a year say little of the days before and after them
 GENERAL_SHARE = 0.7  # of the laboratory's curves in the prediction for such days
 YEARLY_WIDENING = 0.15  # of its band, from a year after its last reading on: sensors drift apart
 
@@ -45,7 +45,14 @@ class KnownSite:
         )
 
     def predict(self, site: Site, doubt: Floats, any_soil: AnySoil | None) -> Floats:
-        """Suction and the band's edges, on (3, day). Where its readings end, `any_soil` carries on."""
+        """Suction and the band's edges in kPa, on (3, day).
+
+            h = (1 - own_share) h(adapted regression) + own_share h(own curve)
+
+        It holds for the water contents and seasons that the readings covered. Beyond those the band opens and
+        `any_soil` carries on. From a year after the last reading, the band widens by 15 % a year in log
+        suction. `doubt`, from 0 to 1, moves both edges towards no limit.
+        """
         seen = features(site, self.moments)
         shared = self.sensor.reading(seen.shared() @ self.adapted)
         own = self.sensor.reading(seen.own(site.theta, *self.theta_range) @ self.own)
@@ -74,8 +81,7 @@ class KnownSite:
         return answer
 
     def _beyond_season(self, site: Site) -> Floats:
-        """From 0 to 1: how far each day lies outside readings that cover less than a year's course."""
+        """From 0 to 1: on days outside the readings' period, how far that period falls short of a year."""
         first, last = np.datetime64(self.first_reading), np.datetime64(self.last_reading)
-        outside = np.maximum(first - site.dates, site.dates - last).astype(float) / UNSEEN_DAYS
         lacking = (YEAR_DAYS - (last - first).astype(float)) / SEASON_DAYS
-        return outside.clip(0, 1) * lacking.clip(0, 1)
+        return ((site.dates < first) | (site.dates > last)) * lacking.clip(0, 1)

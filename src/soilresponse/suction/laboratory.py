@@ -3,6 +3,9 @@
 For each texture class, a multivariate normal distribution is fitted to measured samples: sand, clay, bulk
 density, and the square root of the water lost from each suction of LEVELS to the next. The soils are drawn
 from these, so every curve falls, and none is a measured one. A probe reads gain·θ + offset.
+
+Most of the bundled model's samples are from Gupta et al. (2022), doi:10.1038/s41597-022-01481-5.
+docs/model-card.md credits them all.
 """
 
 from dataclasses import dataclass
@@ -14,10 +17,11 @@ import pandas as pd
 
 from soilresponse.physics.curves import VanGenuchten
 from soilresponse.records import Floats, Ints, Site
+from soilresponse.variables import OVEN_DRY_KPA
 
 # Conventions on which stored curves depend.
 LEVELS = np.array([-0.5, 0, 0.5, 1, 1.5, 2, 2.5, 3.18])  # log10 kPa; the last is the wilting point
-OVEN_DRY = 5.8  # from there θ falls to zero at this level
+OVEN_DRY = np.log10(OVEN_DRY_KPA)  # from there θ falls to zero at this level
 DRIEST = 4.3  # no living soil at a probe's depth gets much drier
 MOST_THETA, STEPS = 0.8, 63  # curves are tabulated at even steps of the square root of θ
 
@@ -88,7 +92,13 @@ class Soils:
         return self.table[step] + rest[:, None] * (self.table[step + 1] - self.table[step])
 
     def log_likeness(self, site: Site) -> Floats:
-        """How well each soil fits what is known of the site's texture and density; Student's t with 4 d.f."""
+        """The logarithm of each soil's prior weight, from what is known of the site's texture and density.
+
+            weight = (1 + Δ² / 4)^-2.5,    Δ² = Σ ((the soil's trait - the site's) / spread)²
+
+        The spreads are 8 % sand, 5 % clay and 0.3 g/cm³. Unknown traits are left out, and a USDA class stands
+        for its centre. The tails are Student's, so that the record can overrule a wrong texture.
+        """
         known = np.array([getattr(site, name) for name in SPREAD])
         known[1] = known[1] if np.isfinite(known[1]) else 100 - site.sand_pct - site.silt_pct
         known[0] = known[0] if np.isfinite(known[0]) else 100 - known[1] - site.silt_pct

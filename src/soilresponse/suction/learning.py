@@ -32,7 +32,6 @@ RECENT_DAYS = 450.0  # soils and sensors drift, so older readings count less at 
 YEAR_FOLDS, SITE_FOLDS = 5, 10
 RESTART_DAYS = 140  # records cut afresh this often start in every season
 NEW_LOW_TAIL, KNOWN_LOW_TAIL = 0.08, 0.065  # shares below the band; a known site drifts from its past
-LEAST_HELD = 0.8  # a 90 % band holds this share of twenty readings 24 times in 25
 MOST_ROWS = 60_000  # the shared regression and the bands learn nothing from more
 MOST_OWN_ROWS, MOST_SITES = 2500, 50  # nor does a site's own curve, or the model for new sites
 
@@ -67,9 +66,15 @@ class _Paired:
 
 
 def learn(sites: Sequence[Site], *, any_soil: AnySoil, start: Default | None = None) -> Default:
-    """The model for these checked sites and for new ones, alone or going on from another model.
+    """The model for these checked sites and for new ones, alone or going on from the model `start`.
 
-    Nothing in it is random. Raises InputError if no site is usable.
+    `regress` fits one regression to all sites, and for each site an adapted one and a curve of its own. With
+    n independent readings, one a week at most, that curve's share is
+
+        own_share = a n / (n + 10),    with a = 0.5, 0.75 or 1, whichever predicts withheld years best.
+
+    A site needs 10 days with both readings and weather. Answering for new sites from the regression needs
+    three sites. Nothing in it is random. Raises InputError if no site is usable.
     """
     paired, notes = [], []
     for site in sorted(sites, key=lambda site: site.name):
@@ -156,8 +161,8 @@ def _for_known_sites(
     for kind, alike in grouped(zip(paired, predicted, strict=True), lambda pair: pair[0].kind).items():
         bands[kind] = _calibrated([(kpa, o.shared) for o, kpa in alike], KNOWN_LOW_TAIL, alike[-1][0].sensor)
     shared, known = _shared([one.shared for one in paired], start), {}
-    for one, kpa in zip(paired, predicted, strict=True):
-        adapted, own = _adapt(one, slice(None), shared)
+    fits = side_by_side(lambda one: _adapt(one, slice(None), shared), paired)
+    for one, kpa, (adapted, own) in zip(paired, predicted, fits, strict=True):
         theta = one.site.theta[one.days]
         known[one.site.name] = KnownSite(
             fingerprint=Fingerprint.of(one.site),
@@ -189,16 +194,13 @@ def _withheld(one: _Paired, without: Sequence[Floats]) -> Floats:
 
 
 def _may_borrow(one: _Paired, withheld: Floats, new: NewSites) -> bool:
-    """A few readings cannot calibrate a band, but they can confirm the one for sites without any."""
+    """A few readings cannot calibrate a band, but that for new sites may do if it clears no wet one."""
     if len(one.days) >= MANY_READINGS or one.sensor != new.sensor or not one.seen_wet:
         return False
-    low, high = band.edges(new.band, withheld, one.shared.drying, one.sensor, 0.0, 0.0)
-    harmless = low < band.VERY_MOIST_KPA  # a reading below such an edge is wet, as the edge says
-    holds = np.mean((harmless | (low <= one.shared.kpa)) & (one.shared.kpa <= high)) >= LEAST_HELD
-    return bool(
-        holds
-        and any(d[:, -1].max() <= 1 for d in domain.distances(one.site, features(one.site), new.profiles))
-    )
+    low, _ = band.edges(new.band, withheld, one.shared.drying, one.sensor, 0.0, 0.0)
+    if np.any((low >= band.MOIST_KPA) & (one.shared.kpa < band.MOIST_KPA)):
+        return False
+    return any(d[:, -1].max() <= 1 for d in domain.distances(one.site, features(one.site), new.profiles))
 
 
 def _adapt(one: _Paired, rows: Bools | slice, shared: Floats) -> tuple[Floats, Floats]:

@@ -41,8 +41,13 @@ def with_neighbours(sites: Sequence[Site], model: Fitted) -> list[Site]:
 def informed(site: Site, prediction: Prediction, others: Sequence[Site]) -> Prediction:
     """The prediction, pulled towards the same day's suction readings at other depths of its station.
 
-    Only the share that rests on laboratory curves moves. A reading at its sensor's limit is a bound.
-    The lower edge follows a wetter reading but not a drier one, since a layer may stay wet under a dry one.
+    For each reading, the farthest first, with x = ln(suction + 1 kPa) and d the distance in depth:
+
+        x = x + general · 0.6 exp(-d / 60 cm) (the reading's x - x)
+
+    `general` is the share of the prediction that rests on laboratory curves. A reading at its sensor's limit
+    is a bound. The lower edge follows a wetter reading but not a drier one, since a layer may stay wet under
+    a dry one.
     """
     kpa, low, high = prediction.suction_kpa, prediction.low_kpa, prediction.high_kpa
     placed = [one for one in others if np.isfinite(one.depth_cm - site.depth_cm)]

@@ -15,9 +15,9 @@ from soilresponse.suction.regression import SensorRange
 # Judgement, checked with benchmarks/suction_accuracy.py.
 YOUNG_DAYS = 180  # until a new site has this many readings, it gets the band of young records
 ALIKE, UNLIKE = 0.9, 1.2  # tolerances from the second most similar site, over which the regression gives way
-# Training sites that disagree give a band as wide as that for any soil. Their regression is then not used.
-WIDEST = 3.3  # in natural logarithms, up to 60 kPa
-MOST_NOISE = 0.015  # m³/m³; the regression also gives way from this much noise to twice as much
+MOST_NOISE = (
+    0.015  # m³/m³; from this much noise to twice as much the regression gives way, or it clears wet days
+)
 
 TOO_UNLIKE = "{result}: the site differs from the model's training sites in {traits}."
 
@@ -34,12 +34,14 @@ class NewSites:
     def joined(
         self, site: Site, seen: Features, coefficients: Floats, doubt: Floats, general: Floats
     ) -> tuple[Floats, Floats]:
-        """The answer, and the share in it of the `general` one for any soil.
+        """The answer, and the share s in it of the `general` one for any soil.
 
-        That share is 0 for a site like two training sites or more. One alone may be chance.
+            ln(h + 1 kPa) = (1 - s) ln(regressed + 1 kPa) + s ln(general + 1 kPa)
+            s = max((d - 0.9) / 0.3, noise / 0.015 m³/m³ - 1),    kept between 0 and 1
+
+        d is the distance to the second most similar training site, since one alone may be chance. It is that
+        of the trait that differs most, in tolerances (`domain.TRAITS`).
         """
-        if np.ptp(self.band, axis=1)[:, np.log(60) > band.KNOTS].mean() > WIDEST:
-            return general, np.ones(len(doubt))
         apart = np.sort([one.max(axis=0) for one in domain.distances(site, seen, self.profiles)], axis=0)[1]
         share = np.maximum((apart - ALIKE) / (UNLIKE - ALIKE), reading_noise(site) / MOST_NOISE - 1).clip(
             0, 1
