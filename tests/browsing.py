@@ -17,13 +17,14 @@ def chromium():
 
 
 @contextmanager
-def visit(browser, path, *, now=None, ready="body[data-ready]", **options):
-    """Opens a page, and fails on any error in the console or any request for another file."""
+def visit(browser, path, *, now=None, linked=(), ready="body[data-ready]", **options):
+    """Opens a page, and fails on any error in the console or any request for a file that is not `linked`."""
     tab, faults = browser.new_page(offline=True, **options), []
     tab.set_default_timeout(120_000)
     tab.on("pageerror", faults.append)
     tab.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    tab.on("request", lambda r: r.url.startswith((path.as_uri(), "blob:", "data:")) or faults.append(r.url))
+    allowed = (path.as_uri(), "blob:", "data:", *(other.as_uri() for other in linked))
+    tab.on("request", lambda request: request.url.startswith(allowed) or faults.append(request.url))
     if now:
         tab.clock.install(time=now)
     tab.goto(path.as_uri())

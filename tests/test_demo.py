@@ -4,6 +4,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from browsing import chromium, visit
 
 import soilresponse as sr
 from soilresponse.demo.network import NEW_SENSORS, lysimeters
@@ -26,6 +27,21 @@ def test_a_second_demo_replaces_the_first_unless_its_input_was_edited(demo, tmp_
     with pytest.raises(sr.InputError, match=r"network\.toml.*changed since"):
         demo.save(tmp_path)
     assert (tmp_path / "input/network.toml").read_text(encoding="utf-8") == "mine"
+
+
+def test_the_demo_opens_with_a_figure_and_each_page_draws_and_links_back(demo, tmp_path):
+    demo.save(tmp_path)
+    home, others = tmp_path / "report.html", sorted(tmp_path.glob("*/*.html"))
+    phone = {"viewport": {"width": 380, "height": 800}, "has_touch": True}
+    with chromium() as browser, visit(browser, home, linked=others, **phone) as tab:
+        assert tab.locator(".plot").first.bounding_box()["y"] < 600
+        assert "Truth" in tab.locator(".legendtext").all_text_contents()
+        assert len(others) == 5
+        for page in others:
+            tab.goto(page.as_uri())
+            tab.wait_for_selector("body[data-ready]")
+            assert tab.locator(".plot:has(.trace)").count() == tab.locator(".plot").count()
+            assert tab.get_by_role("link", name="Back to the demo").evaluate("a => a.href") == home.as_uri()
 
 
 def test_the_command_shows_the_truth_and_leaves_files_to_copy(demo, command, tmp_path, monkeypatch):

@@ -52,6 +52,20 @@ def test_a_new_run_replaces_the_last_and_nothing_else(tmp_path):
     assert list(checksums.values()) == [hashlib.sha256(b"mine").hexdigest()]
 
 
+def test_a_subfolder_goes_with_its_last_result_and_is_never_a_users_file_or_link(tmp_path):
+    out, mine, files = tmp_path / "out", tmp_path / "mine", {"a.csv": "new", "figures/a.svg": "new"}
+    write_folder(out, files, Run("check"))
+    write_folder(out, {"a.csv": "old"}, Run("check"))
+    assert not (out / "figures").exists()
+    mine.mkdir()
+    for make in (lambda path: path.write_text("mine"), lambda path: path.symlink_to(mine)):
+        make(out / "figures")
+        with pytest.raises(InputError, match="figures: not an earlier result"):
+            write_folder(out, files, Run("check"))
+        (out / "figures").unlink()
+        assert visible(out) == {"a.csv": "old"} and not visible(mine)
+
+
 def test_other_files_and_other_results_are_never_replaced(tmp_path):
     (tmp_path / "a.csv").write_text("mine")
     with pytest.raises(InputError, match="not an earlier result"):

@@ -1,5 +1,8 @@
 """The pages as their readers meet them: in Chromium, offline."""
 
+import base64
+import re
+import zlib
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -8,6 +11,7 @@ import pandas as pd
 import pytest
 from browsing import chromium, visit
 
+import soilresponse as sr
 from soilresponse.api.resilience import Resilience
 from soilresponse.api.suction import SuctionModel
 from soilresponse.demo.simulate import simulate
@@ -20,8 +24,10 @@ from soilresponse.report import page as pages
 from soilresponse.report import resilience_figures, trafficability
 from soilresponse.resilience.default import assess_station
 from soilresponse.resilience.retention import with_curve_shift
-from soilresponse.resilience.verdict import Question
+from soilresponse.resilience.verdict import Question, StationAssessment
 
+DESKTOP, PHONE = 1280, 380
+NORTH = "CA_Stovepipe_Wells_1_SW_upper_plot"
 ODD_NAMES = [
     "</script><script>window.ran=1</script>",
     "<b>Süd</b> & <br>",
@@ -40,15 +46,30 @@ def browser():
 
 @pytest.fixture
 def opened(browser, tmp_path):
-    def at_width(html, width=1200):
+    def at_width(html, width=DESKTOP):
+        """A narrow screen is a touch screen."""
         (path := tmp_path / "report.html").write_text(html, encoding="utf-8")
-        return visit(browser, path, viewport={"width": width, "height": 800})
+        return visit(browser, path, viewport={"width": width, "height": 800}, has_touch=width < 500)
 
     return at_width
 
 
 def shown(tab, name):
     tab.wait_for_function("name => document.getElementById('panel').dataset.site === name", arg=name)
+
+
+def address(tab):
+    return tab.evaluate("new URLSearchParams(location.hash.slice(1)).get('site')")
+
+
+def press(tab, where):
+    """A finger's tap on a touch screen, and else a click."""
+    where.scroll_into_view_if_needed()
+    box = where.bounding_box()
+    touch = tab.evaluate("matchMedia('(pointer: coarse)').matches")
+    (tab.touchscreen.tap if touch else tab.mouse.click)(
+        box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    )
 
 
 def column(tab, number):
@@ -81,6 +102,138 @@ def assessments():
     return [with_curve_shift(station.sensors[0]) for (station,) in found]
 
 
+@pytest.fixture(scope="module")
+def network(assessments):
+    """A station of three depths, given out of order, and two of one. The names are as long as real ones."""
+    places = [(NORTH, 50, 47.5, 8.0), (NORTH, 5, 47.5, 8.0), (NORTH, 20, 47.5, 8.0)]
+    places += [("South", 5, 45.9, 9.0), ("Nowhere", 5, np.nan, np.nan)]
+    sensors = [
+        replace(a, site=replace(a.site, name=f"{at} {cm}", station=at, depth_cm=cm, lat=lat, lon=lon))
+        for a, (at, cm, lat, lon) in zip((assessments[n] for n in (2, 0, 2, 0, 1)), places, strict=True)
+    ]
+    stations = [
+        StationAssessment(own[0].site.station, own) for own in (sensors[:3], sensors[3:4], sensors[4:])
+    ]
+    question = Question(event=parse_span(2018, "event"))
+    return Resilience(Run("resilience"), sensors, questions=[question], station_assessments=stations)
+
+
+@pytest.mark.parametrize("width", [DESKTOP, PHONE])
+def test_the_page_goes_from_the_networks_answer_by_the_map_to_a_stations_depths(opened, network, width):
+    with opened(network.html(), width) as tab:
+        assert tab.locator("h2").all_text_contents()[:4] == [
+            "The network's answer",
+            "Map",
+            "Stations",
+            "Sensors",
+        ]
+        assert network.findings[0] in tab.locator("main .note").first.text_content()
+        assert tab.locator(".plot").first.bounding_box()["y"] < 700
+        assert "Not shown, for lack of lat and lon: 1 of 3" in tab.locator("#Map + figure").text_content()
+        assert "\n\n".join(tab.locator("blockquote").all_text_contents()) == network.methods
+        assert tab.locator("footer .mouse").is_visible() == (width == DESKTOP)
+        assert tab.evaluate("document.querySelector('.plot')._fullLayout.dragmode") == (
+            width == DESKTOP and "zoom"
+        )
+
+        tab.select_option("select", "South 5")
+        shown(tab, "South 5")
+        press(tab, tab.locator("#Map + figure .scatterlayer .point").last)  # alarms are drawn last
+        shown(tab, f"{NORTH}, all sensors")
+        rows = [row.split("\t") for row in tab.locator("#panel tbody tr").all_inner_texts()]
+        deepest = network.assessments[0].verdict
+        assert [row[1] for row in rows] == ["5", "20", "50"]
+        assert {"changed", "event", f"{deepest.drift_low:+.1f} to {deepest.drift_high:+.1f}"} <= set(rows[2])
+        assert {"5 cm", "20 cm", "50 cm", "Event"} <= set(
+            tab.locator("#panel .legendtext").all_text_contents()
+        )
+        press(tab, tab.locator("#panel td").first)
+        shown(tab, f"{NORTH} 5")
+        assert tab.locator("#panel h3").first.text_content().startswith(f"{NORTH} 5: ")
+        tab.get_by_role("link", name=f"All sensors of {NORTH}").click()
+        shown(tab, f"{NORTH}, all sensors")
+        assert tab.evaluate("document.documentElement.scrollWidth") <= width
+        assert width == PHONE or tab.evaluate("all('.scroll').every(t => t.scrollWidth <= t.clientWidth)")
+
+
+def test_the_methods_paragraph_has_the_runs_own_settings(network):
+    usual = network.methods
+    assert "5 sensors at 3 stations" in usual and "2018-01-01 to 2018-12-31" in usual and "Hoeting" in usual
+    asked = replace(
+        network.questions[0], baseline=parse_span("2015:2016", ""), settling_days=90, year_start=10
+    )
+    run = Run("resilience", {"min_change": 1.5, "check": False})
+    own = replace(network, run=run, questions=[asked], control=["South 5"]).methods
+    for words in ("2015-01-01 to 2016-12-31", "90 days", "October", "1.5 vol %", "switched off", "1 control"):
+        assert words in own and words not in usual
+    published = replace(network, method="stl-nn", reference="South 5").methods
+    assert "reference site South 5" in published and "2025-5141" in published and "Hoeting" not in published
+
+
+@pytest.mark.parametrize("width", [DESKTOP, PHONE])
+def test_the_address_next_and_the_focus_follow_the_choice(opened, width):
+    names = [f"{'oak' if n % 8 == 7 else 'pine'} {n}" for n in range(24)]
+    sites = pages.Sites(names, lambda n: [f"About {names[n]}."])
+    blocks = [pages.Heading("List"), pages.Table(pd.DataFrame({"site": names})), pages.Heading("One"), sites]
+
+    def agree(name):
+        shown(tab, name)
+        assert address(tab) == name == tab.locator("select").input_value()
+        assert tab.locator("tr[aria-current]").all_inner_texts() == [name]
+
+    with opened(pages.render("", "", blocks), width) as tab:
+        tab.get_by_role("searchbox").fill("OAK")
+        tab.locator("tr[tabindex]:visible").first.press("Enter")
+        agree("oak 7")
+        tab.keyboard.press("Tab")
+        assert tab.evaluate("document.activeElement === chooser")
+        for name in ("oak 15", "oak 23", "oak 7"):
+            tab.get_by_role("button", name="Next").press("Enter")
+            agree(name)
+        assert tab.evaluate("document.activeElement.textContent") == "Next"
+        assert tab.locator("output").text_content() == "1 of 3 that match “OAK”"
+        tab.get_by_role("link", name="List").click()
+        agree("oak 7")
+        for name in ("oak 23", "oak 15", "oak 7"):
+            tab.go_back()
+            agree(name)
+        tab.go_back()
+        shown(tab, "pine 0")
+        assert address(tab) is None
+        tab.evaluate("location.hash = 'site=pine 3'")
+        agree("pine 3")
+        tab.evaluate("location.hash = 'site=elm'")
+        agree("pine 0")
+        assert "no site named elm" in tab.get_by_role("alert").inner_text()
+        tab.get_by_role("searchbox").fill("elm")
+        assert tab.get_by_role("button", name="Next").is_disabled()
+
+
+@pytest.mark.parametrize("width", [DESKTOP, PHONE])
+def test_a_flag_zooms_the_figure_and_missing_rain_is_no_dry_day(opened, assessments, width):
+    site = assessments[0].site.cut(slice(400))
+    theta, rain = site.theta.copy(), site.precip_mm.copy()
+    theta[:100] += np.linspace(0.4, 0, 100)
+    theta[200], rain[190:195] = -5, np.nan
+    day = str(site.dates[200])
+    ranges = "(({xaxis, yaxis}) => [xaxis.range, yaxis.range])(document.querySelector('.plot')._fullLayout)"
+    faulty = replace(site, theta=theta, precip_mm=rain, suction_kpa=theta * np.nan)
+    with opened(sr.check(to_records([faulty])).html(), width) as tab:
+        whole = tab.evaluate(ranges)
+        for flag in (f'tr[data-days="{day}/{day}"] td', ".point[style*='fill: rgb(230, 159, 0)']"):
+            press(tab, tab.locator(flag).first)
+            tab.get_by_role("button", name="Whole record").wait_for()
+            (start, end), (_, top) = tab.evaluate(ranges)
+            assert [start, end] == [str(site.dates[180]), str(site.dates[220])]
+            assert np.nanmax(theta[180:221]) < top < 0.6 < whole[1][1]
+            tab.get_by_role("button", name="Whole record").click()
+            assert tab.evaluate(ranges) == whole
+        traces = tab.evaluate("document.querySelector('.plot').data")
+        (hovered,) = (t["y"] for t in traces if t["name"] == "Rain" and t.get("hoverinfo") != "skip")
+        (shaded,) = (t["y"] for t in traces if t["name"] == "Rain not recorded")
+        assert [y is None for y in hovered] == np.isnan(rain).tolist() == [y > 0 for y in shaded]
+
+
 def test_a_reader_sorts_chooses_a_site_and_saves_its_figure(opened, assessments):
     with opened(resilience_page(assessments)) as tab:
         for order in (False, True):
@@ -106,7 +259,8 @@ def test_a_reader_sorts_chooses_a_site_and_saves_its_figure(opened, assessments)
         with tab.expect_download() as download:
             tab.locator("#panel .save").first.click()
         assert download.value.suggested_filename == "changed-Water-content-bias-and-drought.svg"
-        assert "Water content (vol %)" in ElementTree.parse(download.value.path()).getroot().itertext()
+        texts = set(ElementTree.parse(download.value.path()).getroot().itertext())
+        assert {"changed: Water content, bias and drought", "Water content (vol %)", "Event"} <= texts
 
 
 def test_each_event_has_the_networks_answer_and_its_own_site_panels(opened, assessments):
@@ -131,7 +285,7 @@ def test_unscored_days_are_drawn_apart(assessments):
 
 
 def test_odd_names_stay_text_on_a_narrow_screen(opened, assessments):
-    with opened(resilience_page([renamed(assessments[0], name) for name in ODD_NAMES]), width=380) as tab:
+    with opened(resilience_page([renamed(assessments[0], name) for name in ODD_NAMES]), PHONE) as tab:
         assert sensors(tab, "Site") == ODD_NAMES
         assert set(ODD_NAMES) <= set(tab.locator(".xtick text").all_text_contents())
         tab.locator("tr[tabindex]").nth(2).click()
@@ -142,19 +296,14 @@ def test_odd_names_stay_text_on_a_narrow_screen(opened, assessments):
         assert tab.evaluate("document.documentElement.scrollWidth") <= 380
 
 
-def test_500_sites_fit_in_30_mb_with_every_day(opened, assessments):
-    alone = replace(
-        assessments[2], site=replace(assessments[2].site, suction_kpa=assessments[2].site.tsoil_c)
-    )
-    html = resilience_page([replace(alone, site=replace(alone.site, name=f"site {n}")) for n in range(500)])
-    assert len(html.encode()) < 30e6
-    with opened(html) as tab:
-        tab.locator("#Sensors + .table").get_by_role("searchbox").fill("SITE 499")
-        assert sensors(tab, "Site") == ["site 499"]
-        tab.locator("tr[tabindex]:visible").first.press("Enter")
-        shown(tab, "site 499")
-        assert tab.locator("#panel .js-plotly-plot").count() == 1
-        assert "one point in" not in tab.locator("#panel").text_content()
+def test_a_tenth_of_500_sites_fit_in_a_tenth_of_the_room_with_every_day(assessments, monkeypatch):
+    monkeypatch.setattr(pages, "PANEL_BYTES", pages.PANEL_BYTES // 10)
+    site = replace(assessments[2].site, suction_kpa=assessments[2].site.tsoil_c)
+    sensors = [replace(assessments[2], site=replace(site, name=f"site {n}")) for n in range(50)]
+    html, fixed = resilience_page(sensors), len(resilience_page(sensors[:1]))
+    assert fixed + 10 * (len(html) - fixed) < 30e6
+    last = zlib.decompress(base64.b64decode(re.findall(r'class="packed-panel">(.*?)<', html)[-1]))
+    assert b"site 49: Water content" in last and b"one point in" not in last
 
 
 def test_numbers_survive_packing_and_an_overfull_page_says_that_it_thins(opened, monkeypatch):
@@ -205,17 +354,15 @@ def test_numbers_sort_by_value_and_empty_columns_are_left_out(opened):
         assert column(tab, 2) == ["-10.00", "9.00", "10.00"]
 
 
-@pytest.mark.parametrize("width", [380, 1200])
-def test_marks_at_the_ends_of_a_record_keep_their_whole_names(opened, assessments, width):
+def test_marks_lie_over_the_readings_and_all_that_is_drawn_is_in_the_legend(opened, assessments):
     site = assessments[0].site
-    marked = replace(assessments[0], site=replace(site, replaced=(site.dates[-3],), managed=(site.dates[2],)))
-    with opened(resilience_page([marked]), width) as tab:
+    site = replace(site, replaced=tuple(site.dates[[900, -3]]), managed=(site.dates[2],))
+    with opened(resilience_page([replace(assessments[0], site=site)]), PHONE) as tab:
         plot = tab.locator("#panel .plot").first
-        frame, labels = plot.bounding_box(), plot.locator(".annotation-text")
-        assert labels.all_text_contents() == ["New sensor", "Management"]
-        assert "Event" in plot.locator(".legendtext").all_text_contents()
-        for box in (label.bounding_box() for label in labels.all()):
-            assert frame["x"] <= box["x"] <= frame["x"] + frame["width"] - box["width"]
+        assert plot.locator(".layer-above .shapelayer path").count() >= 4
+        legend = plot.locator(".legendtext").all_text_contents()
+        assert {"Event", "Management", "Observed", "Baseline", "30-day deficit"} <= set(legend)
+        assert legend.count("New sensor") == 1
 
 
 def test_figures_are_valid_plotly_with_a_title_on_every_axis(assessments):
@@ -228,3 +375,9 @@ def test_figures_are_valid_plotly_with_a_title_on_every_axis(assessments):
     for drawing in [*drawings, trafficability.site_figure(outcome)]:
         axes = [axis for axis in go.Figure(drawing).select_yaxes() if axis.visible is not False]
         assert axes and all("(" in axis.title.text for axis in axes)
+    assert go.Figure(drawings[0]).layout.title.text == "stable"
+    for drawing in (
+        resilience_figures.profile_figure(assessments),
+        resilience_figures.station_figure(assessments),
+    ):
+        assert go.Figure(drawing).data

@@ -16,6 +16,7 @@ LOOKS = {
     check.name: (fig.PALETTE[1 + n % 5], fig.SYMBOLS[n % 7] + ("" if check.removes else "-open"))
     for n, check in enumerate(CHECKS)
 }
+REMOVING = {check.name for check in CHECKS if check.removes}
 SERIES_COLOURS = {"theta": fig.INK, "suction_kpa": fig.BLUE}  # the weather is grey
 BREAK_PENS = {True: (fig.RED, "dash"), False: (fig.BLUE, "dashdot")}  # by whether it is the sensor's
 FLAG = "flag"  # the `meta` of markers that plots.js zooms to
@@ -62,7 +63,8 @@ def site_figure(site: Site, flags: pd.DataFrame) -> fig.Figure:
                 continue
             days = np.searchsorted(starts[own], site.dates, "right") > np.searchsorted(ends[own], site.dates)
             days &= ~np.isnan(values)
-            flagged = fig.points(site.dates[days], values[days].clip(*edges), words, *LOOKS[name])
+            label = words + " (removed)" * (name in REMOVING)
+            flagged = fig.points(site.dates[days], values[days].clip(*edges), label, *LOOKS[name])
             first = variable == str(variables[names == name][0])  # one entry in the legend for all panels
             traces.append(
                 flagged | {"legendgroup": words, "showlegend": first, "hoverinfo": "name", "meta": FLAG}

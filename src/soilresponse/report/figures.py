@@ -225,10 +225,10 @@ def vline(x: Any, label: str = "", color: str = GREY, dash: str = "dash") -> Mar
     return place | {"type": "line", "name": plain(label), "legendgroup": plain(label), "line": pen}
 
 
-def vspan(start: np.datetime64, end: np.datetime64, label: str, color: str, opacity: float = 0.16) -> Mark:
+def vspan(start: np.datetime64, end: np.datetime64, label: str, color: str, opacity: float = 0.12) -> Mark:
     """A shaded period. Its edges show even where it is narrower than a pixel."""
     shade = {"type": "rect", "fillcolor": faded(color, opacity), "line": {"color": color, "width": 1}}
-    return vline(start, label) | shade | {"x1": str(end), "layer": "below"}
+    return vline(start, label) | shade | {"x1": str(end)}
 
 
 def _explained(marks: Iterable[Mark]) -> dict[str, Any]:

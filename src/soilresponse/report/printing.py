@@ -6,6 +6,7 @@ kinds of traces and axes, and nothing of any one figure.
 
 import io
 from html import unescape
+from textwrap import wrap
 from typing import Any
 
 import matplotlib.figure
@@ -26,6 +27,7 @@ WIDTH_INCHES = 180 / 25.4  # two columns of a journal
 POINTS_PER_PIXEL = 0.66  # so 12 px on the screen are 8 pt on paper
 DOTS_PER_INCH = 300
 LEGEND_LETTERS = 130  # that fit the width, with 8 for each entry's sample
+TITLE_LETTERS = 85  # in a line
 STYLE = {
     "axes.axisbelow": True,
     "axes.edgecolor": fig.GREY,
@@ -82,7 +84,8 @@ def on_paper(drawing: fig.Figure, title: str) -> matplotlib.figure.Figure:
         panel.set_aspect(rows[name].get("scaleratio", "auto"))
     across.label(column[-1])
     sheet.align_ylabels()
-    sheet.suptitle(title, x=0.01, ha="left", fontsize=9, fontweight="bold", wrap=True)
+    lines = [line for part in title.splitlines() for line in wrap(part, TITLE_LETTERS)]
+    sheet.suptitle("\n".join(lines), x=0.01, ha="left", ma="left", fontsize=9, fontweight="bold")
     _legend(sheet, legend)
     return sheet
 
@@ -168,7 +171,9 @@ def _trace(panel: Axes, trace: fig.Trace, x: Floats, below: Floats, colours: Sca
     for side in ("x", "y"):
         if bars := trace.get(f"error_{side}"):
             reach: dict[str, Any] = {f"{side}err": np.abs([bars["arrayminus"], bars["array"]])}
-            panel.errorbar(x, y, fmt="none", ecolor=bars["color"], elinewidth=0.8, capsize=2, **reach)
+            panel.errorbar(
+                x, y, fmt="none", ecolor=_colour(bars["color"]), elinewidth=0.8, capsize=2, **reach
+            )
     look = (
         _pen(trace["line"]) if "lines" in trace["mode"] else {"linestyle": "none", "color": marker["color"]}
     )

@@ -150,7 +150,7 @@ def _effect(answer: Answer) -> Iterator[Block]:
 
 def _drifts(answer: Answer) -> Iterator[Block]:
     if answer.table("summary")["drift"].notna().any():
-        caption = "Whiskers are 95 % intervals, where the method has them. Click a point to see its site."
+        caption = "Click a point to see its site."
         drawing = figures.network_figure(answer.assessments, answer.tag)
         yield Chart(drawing, f"Drift of all sites{answer.tag}", caption)
 

@@ -104,7 +104,10 @@ def profile_figure(sensors: Sequence[Assessment], tag: str = "") -> fig.Figure:
         for cause, known in zip(rows["cause"], rows["probability"].notna(), strict=True)
     )
     axis["ticktext"] = [name + cause for name, cause in zip(axis["ticktext"], causes, strict=True)]
-    x, marks = f"Drift ({unit_of(sensors)}), + is drier", [fig.vline(0) | {"layer": "below"}]
+    x, marks = (
+        f"Drift ({unit_of(sensors)}) with 95 % interval, + is drier",
+        [fig.vline(0) | {"layer": "below"}],
+    )
     return fig.figure(traces, x=x, y="", yaxis=axis, marks=marks, height=110 + 38 * len(sensors))
 
 
@@ -158,7 +161,7 @@ def _weekly(site: Site) -> tuple[Dates, Floats]:
     week = (read - read[:1]) // 7
     counts = np.bincount(week)
     means = np.bincount(week, site.theta[read]) / np.where(counts, counts, np.nan)
-    return site.dates[read[:1]] + 3 + 7 * np.arange(len(counts)), 100 * means
+    return site.dates[read[:1]] + (3 + 7 * np.arange(len(counts))).astype("timedelta64[D]"), 100 * means
 
 
 def map_figure(rows: pd.DataFrame) -> fig.Figure:
@@ -210,7 +213,8 @@ def _verdicts(assessments: Sequence[Assessment], tag: str) -> pd.DataFrame:
 def network_figure(assessments: Sequence[Assessment], tag: str = "") -> fig.Figure:
     """Every site's drift with its interval, from the wettest to the driest."""
     rows = _verdicts(assessments, tag).rename(columns={"drift_low": "low", "drift_high": "high"})
-    x, y = "Sites in order of drift", f"Drift ({unit_of(assessments)}), + is drier"
+    x = "Sites in order of drift" + ", with 95 % intervals" * bool(rows["low"].notna().any())
+    y = f"Drift ({unit_of(assessments)}), + is drier"
     return fig.ranking(rows, "drift", "state", LOOKS, x=x, y=y, marks=[fig.hline(0)], height=380)
 
 

@@ -102,10 +102,13 @@ def station_panel(sensors: Sequence[Assessment], answer: Answer) -> Iterator[Blo
     caption = "Click a row to see that sensor's readings and the reason for its verdict."
     yield Table(rows.assign(interval=interval(rows, "drift")), columns, caption=caption, tones=TONES)
     if rows["drift"].notna().any():
-        caption = "A soil changes at several depths, but a probe fails alone. Whiskers are 95 % intervals."
+        caption = "A soil changes at several depths, but a probe fails alone."
         yield Chart(figures.profile_figure(sensors, answer.tag), "Drift by depth", caption)
     if any(np.isfinite(a.site.theta).sum() > 1 for a in sensors):
-        caption = "Above, weekly means of the readings. Below, each sensor's bias less that of its baseline."
+        caption = (
+            "Above, weekly means of the readings. Below, each sensor's bias less that of its baseline, "
+            "with 95 % intervals."
+        )
         yield Chart(figures.station_figure(sensors), "Water content and bias", caption)
 
 
