@@ -144,7 +144,7 @@ def anchors_of(theta: Floats, kpa: Floats, sensor: SensorRange) -> Floats:
     parts = np.array_split(np.argsort(theta, kind="stable"), ANCHORS)
     level, read = np.array([[np.median(x[part]) for part in parts] for x in (theta, kpa.clip(1))])
     least = np.where(sensor.blind_when_wet & (read < NEAR_FLOOR_KPA), -1, np.log10(read))
-    return np.array([level, least, np.where(sensor.at_limit(read), OVEN_DRY, np.log10(read))])
+    return np.array([level, least, np.where(sensor.at_limit(read) > 0, OVEN_DRY, np.log10(read))])
 
 
 def reading_noise(site: Site) -> Floats:

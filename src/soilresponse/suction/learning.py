@@ -194,11 +194,11 @@ def _withheld(one: _Paired, without: Sequence[Floats]) -> Floats:
 
 
 def _may_borrow(one: _Paired, withheld: Floats, new: NewSites) -> bool:
-    """A few readings cannot calibrate a band, but that for new sites may do if it clears no wet one."""
+    """A few readings cannot calibrate a band, but that for new sites may do unless it clears wet ones."""
     if len(one.days) >= MANY_READINGS or one.sensor != new.sensor or not one.seen_wet:
         return False
     low, _ = band.edges(new.band, withheld, one.shared.drying, one.sensor, 0.0, 0.0)
-    if np.any((low >= band.MOIST_KPA) & (one.shared.kpa < band.MOIST_KPA)):
+    if np.sum((low >= band.MOIST_KPA) & (one.shared.kpa < band.MOIST_KPA)) > 1:  # one may be chance
         return False
     return any(d[:, -1].max() <= 1 for d in domain.distances(one.site, features(one.site), new.profiles))
 

@@ -5,16 +5,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from soilresponse.physics.sensors import (
-    BELOW_FLOOR_KPA,
-    TENSIOMETER_CEILING_KPA,
-    TENSIOMETER_MOST_KPA,
-    at_tensiometers_end,
-)
+from soilresponse.physics.sensors import BELOW_FLOOR_KPA, TENSIOMETER_CEILING_KPA, TENSIOMETER_MOST_KPA
 from soilresponse.records import Bools, Floats
 
 # Judgement, checked with benchmarks/suction_accuracy.py.
 TENSIOMETER_FLOOR_KPA = 1.0
+LIMIT_SHARES = (0.92, 0.98)  # of the ceiling, between which readings level off
 START_KPA = 7.0  # the suction when all coefficients are zero
 # Errors count in kPa below about this suction and as ratios above it; a dielectric sensor's are all ratios.
 LINEAR_BELOW_KPA, DIELECTRIC_LINEAR_BELOW_KPA = 50.0, 1.0
@@ -42,9 +38,9 @@ class SensorRange:
     def blind_when_wet(self) -> bool:
         return self.floor_kpa >= BELOW_FLOOR_KPA
 
-    def at_limit(self, kpa: Floats) -> Bools | bool:
-        """Whether a suction is only a lower bound: the tensiometer's rule, scaled to this ceiling."""
-        return at_tensiometers_end(np.minimum(kpa / self.ceiling_kpa, 1) * TENSIOMETER_CEILING_KPA)
+    def at_limit(self, kpa: Floats) -> Floats:
+        """From 0 to 1: how far a suction is only a lower bound, because the sensor reads no more."""
+        return ((kpa / self.ceiling_kpa - LIMIT_SHARES[0]) / np.ptp(LIMIT_SHARES)).clip(0, 1)
 
     def reading(self, score: Floats) -> Floats:
         """In kPa, for the regression's score."""
