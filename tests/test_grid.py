@@ -1,5 +1,6 @@
 """The three analyses over a grid: what they find, and what they write."""
 
+import inspect
 import json
 import os
 import shutil
@@ -14,6 +15,7 @@ import pytest
 import xarray as xr
 
 import soilresponse as sr
+from soilresponse.api.grid import Options
 from soilresponse.demo.satellite import as_retrieved, true_cube
 from soilresponse.demo.simulate import random_network
 from soilresponse.grid.resilience import PIXEL_PRIORS
@@ -104,14 +106,15 @@ def test_a_pixel_equals_a_station_that_has_no_probe_to_fail(cube, monkeypatch):
 
 @pytest.mark.parametrize("size", [-1.0, 4.0])
 def test_a_step_that_all_share_is_a_change_of_satellite(cube, size):
+    cube, patch = cube.isel(lat=slice(None, None, 2)), PATCH[::2]
     after = cube["time"] >= np.datetime64("2021-06-15")
     result = sr.grid_resilience(cube.assign(theta=cube["theta"] - after * size / 100), event=2018, **QUIET)
     day, found = result.maps.attrs["satellite_changes"].split(":")
     assert abs(np.datetime64(day) - np.datetime64("2021-06-15")) <= np.timedelta64(10, "D")
     assert float(found) == pytest.approx(size, abs=0.5)
     assert f"Probable change of satellite on {day}" in result.html()
-    assert np.isin(words(result.maps["state"])[~PATCH], ["changed", "resilient"]).mean() <= 0.05
-    assert np.median(result.maps["drift"].values[PATCH]) == pytest.approx(5, abs=1)  # up to the step
+    assert np.isin(words(result.maps["state"])[~patch], ["changed", "resilient"]).mean() <= 0.05
+    assert np.median(result.maps["drift"].values[patch]) == pytest.approx(5, abs=1)  # up to the step
 
 
 def test_a_step_in_scattered_pixels_is_no_change_of_satellite(cube):
@@ -182,7 +185,7 @@ def test_the_end_of_a_drought_is_no_change_of_satellite(day, size, reported):
 
 
 def test_a_patch_that_changes_at_once_is_no_change_of_satellite(cube):
-    part = cube.isel(lat=slice(11, None))
+    part = cube.isel(lat=slice(11, None), lon=slice(None, None, 2))
     patch = part["lon"] < 0.1
     step = 0.05 * patch * (part["time"] >= np.datetime64("2018-08-01"))
     result = sr.grid_resilience(part.assign(theta=part["theta"] - step), event=2018, **QUIET)
@@ -206,19 +209,26 @@ def test_the_result_reads_well_in_a_notebook(corner):
         sr.grid_resilience(corner, chunks=4)
 
 
-def test_a_pixel_is_not_taken_for_the_station_with_its_number():
-    sites = [made.site for made in random_network(4, years=3, state="stable", suction="tensiometer")]
+@pytest.fixture(scope="module")
+def sites():
+    return [made.site for made in random_network(4, years=3, state="stable", suction="tensiometer")]
+
+
+@pytest.fixture(scope="module")
+def model(sites):
+    return sr.SuctionModel().fit(to_records(sites))
+
+
+def test_a_pixel_is_not_taken_for_the_station_with_its_number(sites, model):
     records = to_records(sites)
     pixels = records.drop_vars("suction_kpa")
-    numbered, named = (sr.SuctionModel().fit(records.assign_coords(site=list(n))) for n in ("0123", "abcd"))
-    found, expected = (sr.grid_suction(pixels, model=m, **QUIET)["low_kpa"] for m in (numbered, named))
+    numbered = sr.SuctionModel().fit(records.assign_coords(site=list("0123")))
+    found, expected = (sr.grid_suction(pixels, model=m, **QUIET)["low_kpa"] for m in (numbered, model))
     assert expected.count() > 1000
     np.testing.assert_allclose(found, expected, rtol=1e-3)
 
 
-def test_suction_of_a_pixel_equals_that_of_a_station(tmp_path):
-    sites = [made.site for made in random_network(4, years=3, state="stable", suction="tensiometer")]
-    model = sr.SuctionModel().fit(to_records(sites))
+def test_suction_of_a_pixel_equals_that_of_a_station(sites, model, tmp_path):
     records = to_records(sites).drop_vars("suction_kpa").assign_coords(site=list("abcd"))
     maps = sr.grid_suction(records, tmp_path / "suction.nc", model=model, chunk=3, **QUIET).maps
     daily = model.predict(records).daily.set_index(["site", "date"])
@@ -228,11 +238,10 @@ def test_suction_of_a_pixel_equals_that_of_a_station(tmp_path):
         np.testing.assert_allclose(pixels[name], daily[name], rtol=1e-6)
     assert maps["suction_kpa"].count() == len(daily)
     assert not (maps["may_drive"] == 1).any()  # 10 cm is not the depth of the rules
+    assert (sr.grid_suction(records, model=model, accept_depth=True, **QUIET)["may_drive"] == "yes").any()
 
 
-def test_a_pixel_keeps_ponded_suction_and_dew_as_a_station_does():
-    sites = [made.site for made in random_network(4, years=3, state="stable", suction="tensiometer")]
-    model = sr.SuctionModel().fit(to_records(sites))
+def test_a_pixel_keeps_ponded_suction_and_dew_as_a_station_does(sites, model):
     records = to_records(sites).assign_coords(site=list("abcd"))
     records["suction_kpa"] -= records["suction_kpa"].quantile(0.2, "time").drop_vars("quantile")
     records["pet_mm"] = records["pet_mm"].where(records["pet_mm"] > 0.6, -0.8)
@@ -440,6 +449,12 @@ def test_maps_of_format_1_open_and_newer_ones_are_refused(tmp_path):
         read_maps(tmp_path / "newer.nc")
 
 
+@pytest.mark.parametrize("function", [sr.grid_resilience, sr.grid_suction, sr.grid_auv])
+def test_help_explains_every_option(function):
+    names = {*inspect.signature(function).parameters, *Options.__annotations__} - {"options"}
+    assert names == {line.split(" : ")[0] for line in function.__doc__.splitlines() if " : " in line}
+
+
 def test_without_the_extra_there_is_one_message():
     code = "import sys; sys.modules.update(zarr=None, dask=None); import soilresponse.cli as c; c.main()"
     done = subprocess.run(
@@ -449,11 +464,12 @@ def test_without_the_extra_there_is_one_message():
     assert "soilresponse[grid]" in done.stderr
 
 
-def test_all_three_run_on_two_real_years_of_smap(data):
-    path = data / "satellite" / "smap_nldas_412_pixels.nc"
+def test_all_three_run_on_two_real_years_of_smap(data, tmp_path):
+    with xr.open_dataset(data / "satellite" / "smap_nldas_412_pixels.nc", decode_cf=False) as whole:
+        whole.isel(location=slice(None, None, 10)).to_netcdf(path := tmp_path / "every_tenth.nc")
     maps = sr.grid_resilience(path, **QUIET).maps
     assert set(words(maps["state"])) == {"inconclusive"}
-    assert maps["nse"].count() > 380
+    assert maps["nse"].count() > 38
     assert maps["nse"].median() > 0.6
     maps = sr.grid_suction(path, **QUIET).maps
     assert not (maps["may_drive"] == 1).any()

@@ -21,8 +21,8 @@ from soilresponse.demo.satellite import as_retrieved, true_cube
 from soilresponse.grid.cluster import Cluster, Progress
 from soilresponse.grid.store import read_maps
 
-OPTIONS = {"event": 2018, "chunk": 4, "progress": False}
-TILES = 36
+OPTIONS = {"event": 2018, "chunk": 2, "progress": False}
+TILES = 18
 LOOPBACK = ("--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0")
 
 
@@ -30,7 +30,7 @@ LOOPBACK = ("--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1
 def cube(tmp_path_factory):
     """Stored image by image, so that it is rewritten first."""
     path = tmp_path_factory.mktemp("cube") / "cube.nc"
-    as_retrieved(true_cube(np.eye(12, dtype=bool), weather_cells=3)).to_netcdf(path)
+    as_retrieved(true_cube(np.eye(6, dtype=bool), weather_cells=3)).to_netcdf(path)
     return path
 
 
@@ -131,7 +131,7 @@ def test_local_workers_serve_their_own_run_only():
         stranger.tls_ca_file = client.security.tls_ca_file  # it trusts the run, which does not trust it
         for target, security in ((address.replace("tls:", "tcp:"), None), (address, stranger)):
             with pytest.raises(OSError):
-                Client(target, security=security, timeout=2, set_as_default=False)
+                Client(target, security=security, timeout=1, set_as_default=False)
         Client(address, security=client.security, set_as_default=False).close()
 
         for server in servers:

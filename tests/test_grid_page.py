@@ -80,6 +80,13 @@ def test_a_projected_grid_is_drawn_where_its_pixels_lie():
     assert degrees_to([coast.x, coast.y], -34.36, 18.49) < 0.1  # the Cape of Good Hope
 
 
+def test_axes_named_as_in_era5_are_positions():
+    axes = {"latitude": [52, 50], "longitude": [0, 2]}
+    coords = {name: (name, values, {"standard_name": name}) for name, values in axes.items()}
+    figure = one_map([[1, 2], [3, 4]], tuple(axes), **coords)
+    assert (figure.data[0].y, figure.data[1].mode) == ((52, 50), "lines")
+
+
 def test_a_grid_without_positions_gets_no_coast():
     assert [trace.type for trace in one_map([[1, 2], [3, 4]], ("y", "x")).data] == ["heatmap"]
 

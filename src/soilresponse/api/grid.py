@@ -376,7 +376,7 @@ def grid_auv(
     variational : bool, default False
         Use a variational autoencoder.
     within_km : float, default 30
-        A station is compared with a pixel only if its centre lies within this distance.
+        A station is compared with each product's nearest pixel, if that lies within this distance.
     seed : int, default 0
         For the training. The same input and seed give the same values.
     {options}

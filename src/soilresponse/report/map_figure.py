@@ -18,6 +18,7 @@ MOST_CELLS = 450_000  # in one image, which SMAP's 36 km grid just fits
 MOST_POINTS = 20_000
 MOST_SENTENCES = 20_000  # on a larger map, a pixel tells only the kind of its reason
 HOVER_LINE = re.compile(r"(\S.{0,35}|\S+)(?: +|$)")  # as many letters as fit on a phone
+HEIGHTS_PX = (350, 460)  # of a map twice as wide as high, and of a square one
 MARGIN = 0.08  # around the pixels, as a share of the map's longer side
 
 PALE = "#c9ced3"
@@ -26,6 +27,7 @@ COLOURS |= {"no": PALE, "yes": fig.RED, **KIND_COLOURS}
 COLOURS |= {"unknown": PALE, "wet": fig.BLUE, "very moist": fig.SKY, "moist": fig.GREEN, "dry": fig.ORANGE}
 WETTER_TO_DRIER = [[0, fig.BLUE], [0.5, "#f0eee6"], [1, fig.RED]]
 DISCOVERY = {"yes": "holds over the map", "no": "no alarm that holds over the map"}
+AXES = {"latitude": "lat", "longitude": "lon"}  # by standard name: maps keep their input's own names
 EXPLAINED = ("state", "discovery", "auv", "type", "median_kpa")  # the variables that `reason` is about
 
 
@@ -44,6 +46,8 @@ def in_words(values: xr.DataArray) -> xr.DataArray:
 
 def map_figure(maps: xr.Dataset, name: str, label: str = "") -> fig.Figure:
     """An image, or points where rows do not follow latitudes. Large maps show every n-th pixel."""
+    meanings = {dim: maps[dim].attrs.get("standard_name") for dim in maps.dims}
+    maps = maps.rename({dim: AXES[meaning] for dim, meaning in meanings.items() if meaning in AXES})
     values, placed = maps[name], "lat" in maps[name].coords
     image = values.ndim == 2 and (not placed or values["lat"].ndim == 1)
     maps = maps[[key for key in dict.fromkeys((name, "state", "reason", "reason_code")) if key in maps]]
@@ -65,14 +69,16 @@ def map_figure(maps: xr.Dataset, name: str, label: str = "") -> fig.Figure:
 
     label = label or values.attrs.get("units", "")
     trace = _trace(x, y, values, _hover_texts(maps, name), label, image=image, placed=placed)
-    layout: dict[str, Any] = {"height": 460, "coloraxis": _colouring(values, label)}
-    layout["margin"] = {"l": 56, "r": 12, "t": 70, "b": 50, "autoexpand": False}
+    layout: dict[str, Any] = {"coloraxis": _colouring(values, label)}
+    layout["margin"] = {"l": 56, "r": 12, "t": 70, "b": 50}
     layout["hoverlabel"] = {"align": "left", "bgcolor": "white", "font": {"color": fig.INK, "size": 12}}
     if not placed:
         square = {"xaxis": {"type": "linear", "constrain": "domain"}}
         square["yaxis"] = {"scaleanchor": "x", "constrain": "domain"}
-        return fig.figure([trace], x="Column", y="Row", **square, **layout)
-    return borders.figure(_extent(x, y, image), **{"below" if image else "above": [trace]}, **layout)
+        return fig.figure([trace], x="Column", y="Row", height=HEIGHTS_PX[1], **square, **layout)
+    extent = _extent(x, y, image)
+    layout["height"] = round(np.interp((extent.north - extent.south) / extent.side, (0.5, 1), HEIGHTS_PX))
+    return borders.figure(extent, **{"below" if image else "above": [trace]}, **layout)
 
 
 def _longitudes(values: xr.DataArray) -> Floats:
@@ -144,13 +150,12 @@ def _colouring(values: xr.DataArray, label: str) -> fig.Trace:
     """The colours, with their key above the map, which leaves a phone's whole width to it."""
     bar = {"orientation": "h", "y": 1, "yanchor": "bottom", "thickness": 12, "outlinewidth": 0}
     bar |= {"title": {"text": fig.plain(label), "side": "top"}, "tickangle": 0, "xpad": 0, "ypad": 4}
-    bar |= {"lenmode": "pixels", "len": 280}
+    bar |= {"lenmode": "pixels", "len": 280, "tickfont": {"size": 11}}
     if "flag_meanings" in values.attrs:
         names = flag_names(values)
         colours = [COLOURS.get(name, fig.colour(n)) for n, name in enumerate(names)]
         scale = [[(n + end) / len(names), colour] for n, colour in enumerate(colours) for end in (0, 1)]
-        ticks = [name.replace(" ", "<br>") for name in names]
-        bar |= {"tickvals": list(range(len(names))), "ticktext": ticks, "title": {"text": ""}}
+        bar |= {"tickvals": list(range(len(names))), "ticktext": names, "title": {"text": ""}}
         return {"colorscale": scale, "cmin": -0.5, "cmax": len(names) - 0.5, "colorbar": bar}
     known = values.to_numpy()[np.isfinite(values.to_numpy())]
     low, high = map(float, np.percentile(known, [1, 99])) if known.size else (0.0, 1.0)
