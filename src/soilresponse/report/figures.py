@@ -47,7 +47,8 @@ _STYLE = {
     "margin": {"l": 60, "r": 16, "t": 30, "b": 30},
     "paper_bgcolor": "white",
     "plot_bgcolor": "white",
-    "title": {"x": 0, "xref": "paper", "y": 1, "yanchor": "top", "pad": {"t": 8}, "automargin": True},
+    "title": {"x": 0, "xref": "paper", "y": 1, "yanchor": "top", "automargin": True}
+    | {"pad": {"t": 8, "b": 16}, "font": {"size": 14}},
     "xaxis": _AXIS,
     "yaxis": _AXIS | {"hoverformat": ".3~r"},
 }

@@ -1,12 +1,11 @@
 """One offline HTML page from a list of blocks. A plain string is a paragraph; all text stays text."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cache
 from html import escape
 from importlib.resources import files
-from itertools import islice, repeat
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -82,27 +81,63 @@ class Table:
     tones: Mapping[str, str] = field(default_factory=dict)  # by a cell's text, which becomes a badge
     zoom: tuple[str, str] | None = None  # columns of first and last days, to which a click zooms the panel
 
-    def by_site(self) -> dict[str, Self]:
-        """A table of its own rows for each `site`."""
-        groups = self.rows.drop(columns="site").groupby(self.rows["site"], sort=False)
-        return {str(site): replace(self, rows=rows) for site, rows in groups}
+    def cells(self) -> Cells:
+        """The table in words."""
+        return self._cells(self.rows[:MOST_ROWS])
 
-    def cells(self) -> dict[str, Any]:
-        """Headings and rows as the template needs them."""
-        headings, kinds, columns = [], [], []
-        for key, shown in (self.columns or {key: key for key in self.rows}).items():
+    def _cells(self, rows: pd.DataFrame) -> Cells:
+        columns = []
+        for key, shown in (self.columns or {key: key for key in rows}).items():
             heading, digits = shown if isinstance(shown, tuple) else (shown, self.digits)
-            values = self.rows[key] if key in self.rows else pd.Series()
-            cells = [_cell(value, digits) for value in islice(values, MOST_ROWS)]
-            if longest := max(map(len, cells), default=0):
-                headings.append(heading)
-                kinds.append("number" if values.dtype.kind in "fiu" else "prose" if longest > 40 else "word")
-                columns.append(cells)
-        sites = self.rows.get("site", [None] * len(self.rows))
-        days = [self.rows[key].to_numpy("datetime64[D]") for key in self.zoom or ()]
-        spans = map("{}/{}".format, *days, strict=True) if days else repeat(None)
-        body = list(zip(sites, spans, zip(*columns, strict=True), strict=False))
-        return {"headings": headings, "kinds": kinds, "body": body}
+            if key in rows:
+                values = rows[key]
+                texts = [_cell(value, digits) for value in values.tolist()]
+                columns.append(Column(heading, values.dtype.kind in "fiu", texts))
+        sites = rows["site"].tolist() if "site" in rows else [None] * len(rows)
+        days = [rows[key].to_numpy("datetime64[D]") for key in self.zoom or ()]
+        spans = list(map("{}/{}".format, *days, strict=True)) if days else [""] * len(rows)
+        return Cells(self, columns, sites, spans, len(self.rows))
+
+    def by(self, key: str) -> dict[Any, Cells]:
+        """A table for each value of that column. Put into words all at once, they cost little."""
+        whole = self._cells(self.rows)
+        return {name: whole.only(own) for name, own in self.rows.groupby(key, sort=False).indices.items()}
+
+
+class Column(NamedTuple):
+    heading: str
+    numeric: bool
+    texts: Sequence[str]
+
+    @property
+    def kind(self) -> str:
+        """Its class in page.css."""
+        return "number" if self.numeric else "prose" if max(map(len, self.texts)) > 40 else "word"
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A `Table` in words, or some of its rows."""
+
+    table: Table
+    columns: Sequence[Column]
+    sites: Sequence[str | None]
+    spans: Sequence[str]  # of days, to zoom to
+    count: int  # of the rows, with those beyond MOST_ROWS
+
+    def only(self, places: Sequence[int]) -> Cells:
+        def own(values: Sequence[Any]) -> list[Any]:
+            return [values[place] for place in places[:MOST_ROWS]]
+
+        columns = [column._replace(texts=own(column.texts)) for column in self.columns]
+        return Cells(self.table, columns, own(self.sites), own(self.spans), len(places))
+
+    def laid_out(self) -> dict[str, Any]:
+        """Headings and rows as the template needs them."""
+        shown = [column for column in self.columns if any(column.texts)]
+        rows = zip(*(column.texts for column in shown), strict=True)
+        body = list(zip(self.sites, self.spans, rows, strict=False))
+        return {"headings": [c.heading for c in shown], "kinds": [c.kind for c in shown], "body": body}
 
 
 def _cell(value: Any, digits: str) -> str:
@@ -145,7 +180,7 @@ class Sites:
     panel: Callable[[int], Iterable[Block]]
 
 
-type Block = str | Heading | Note | Links | SiteLink | Quote | Facts | Table | Chart | Row | Sites
+type Block = str | Heading | Note | Links | SiteLink | Quote | Facts | Table | Cells | Chart | Row | Sites
 
 
 class Page(str):

@@ -183,7 +183,10 @@ def _trace(panel: Axes, trace: fig.Trace, x: Floats, below: Floats, colours: Sca
             "marker": MARKERS[symbol.removesuffix("-open")],
             "ms": marker.get("size", 6) * POINTS_PER_PIXEL,
         }
-        look |= {"markerfacecolor": "none"} if symbol.endswith("-open") else {"markeredgewidth": 0}
+        edge = _pen(marker.get("line", {"width": 0}))
+        look |= (
+            {"mfc": "none"} if symbol.endswith("-open") else {"mew": edge["linewidth"], "mec": edge["color"]}
+        )
     if look.get("linewidth") != 0:
         panel.plot(x, y, drawstyle="steps-mid" if steps else "default", alpha=trace.get("opacity"), **look)
         samples.append(Line2D([], [], **look | {"ms": max(look.get("ms", 0), 4)}))

@@ -167,12 +167,12 @@ def _map(answer: Answer) -> Iterator[Block]:
         rows, thing = _station_rows(answer).rename(columns={"station": "name"}), "station"
         sites = [[a.site for a in answer.sensors_at(name)] for name in rows["name"]]
     else:
-        rows, thing, sites = _sensor_rows(answer), "site", [[a.site] for a in answer.assessments]
+        rows, thing, sites = answer.sensor_rows, "site", [[a.site] for a in answer.assessments]
     places = [
         next(((s.lat, s.lon) for s in own if np.isfinite(s.lat + s.lon)), (np.nan,) * 2) for own in sites
     ]
-    rows[["lat", "lon"]] = places
-    placed = rows.dropna(subset="lat")
+    lat, lon = np.transpose(places)
+    placed = rows.assign(lat=lat, lon=lon).dropna(subset="lat")
     if len(set(zip(placed["lat"], placed["lon"], strict=True))) < 2:
         if placed.empty and len(answer.stations) > 1:
             yield "For a map, give each station its lat and lon in a table of sites (--sites)."
@@ -199,12 +199,7 @@ def _verdicts(answer: Answer) -> Iterator[Block]:
         yield Heading(f"Stations{answer.tag}")
         yield Table(_station_rows(answer), columns, caption=caption, tones=TONES)
     yield Heading(f"Sensors{answer.tag}")
-    yield _sensor_table(_sensor_rows(answer), answer.unit)
-
-
-def _sensor_rows(answer: Answer) -> pd.DataFrame:
-    summary = answer.table("summary")
-    return summary.assign(name=summary["site"], site=summary["site"] + answer.tag)
+    yield _sensor_table(answer.sensor_rows, answer.unit)
 
 
 def _sensor_table(summary: pd.DataFrame, unit: str) -> Table:

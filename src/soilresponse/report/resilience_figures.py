@@ -91,23 +91,19 @@ def _depth_names(sensors: Sequence[Assessment]) -> list[str]:
 
 def profile_figure(sensors: Sequence[Assessment], tag: str = "") -> fig.Figure:
     """A station's sensors from the top down, each with its drift, interval and cause."""
-    rows = _verdicts(sensors, tag).assign(place=np.arange(len(sensors)) + 1)
-    traces = fig.site_points(rows, "drift", "place", "state", LOOKS)
-    for trace in traces:
-        own = rows[rows["state"] == trace["name"]]
-        color = trace["marker"]["color"]
-        trace["error_x"] = fig.whiskers(own["drift"], own["drift_low"], own["drift_high"], color)
-        trace["hoverinfo"] = "x+text"
+    verdicts, names = [a.verdict for a in sensors], [a.site.name + tag for a in sensors]
+    drifts, traces = np.array([(v.drift, v.drift_low, v.drift_high) for v in verdicts]), []
+    for state, (color, symbol) in LOOKS.items():
+        if (own := np.flatnonzero([v.state == state and np.isfinite(v.drift) for v in verdicts])).size:
+            drift, low, high = drifts[own].T
+            more: fig.Trace = {"error_x": fig.whiskers(drift, low, high, color), "hoverinfo": "x"}
+            more["customdata"] = [names[place] for place in own]
+            traces.append(fig.points(drift, own + 1, state, color, symbol, size=8, **more))
     axis = fig.named_axis(_depth_names(sensors)) | {"range": [len(sensors) + 0.5, 0.5]}
-    causes = (
-        f"<br>cause: {cause}" * bool(known)
-        for cause, known in zip(rows["cause"], rows["probability"].notna(), strict=True)
-    )
+    causes = (f"<br>cause: {v.cause}" if np.isfinite(v.probability) else "" for v in verdicts)
     axis["ticktext"] = [name + cause for name, cause in zip(axis["ticktext"], causes, strict=True)]
-    x, marks = (
-        f"Drift ({unit_of(sensors)}) with 95 % interval, + is drier",
-        [fig.vline(0) | {"layer": "below"}],
-    )
+    spread = ", 95 % CI" if np.isfinite(drifts[:, 1]).any() else ""
+    x, marks = f"Drift ({unit_of(sensors)}{spread}), + is drier", [fig.vline(0) | {"layer": "below"}]
     return fig.figure(traces, x=x, y="", yaxis=axis, marks=marks, height=110 + 38 * len(sensors))
 
 
@@ -168,11 +164,13 @@ def map_figure(rows: pd.DataFrame) -> fig.Figure:
     """A point at each row's `lat` and `lon`, by its `state`. Alarms are drawn last, so nothing hides them."""
     extent = borders.Extent.around(rows["lat"], rows["lon"])
     extent = extent.widened(max(0.08 * extent.side, LEAST_MAP_DEGREES))
+    more = max(extent.side / 2 - (extent.north - extent.south), 0) / 2  # stations in a row make no strip
+    extent = extent._replace(south=max(extent.south - more, -90), north=min(extent.north + more, 90))
     rows = rows.assign(x=extent.longitudes(rows["lon"]), label=rows["name"] + ": " + rows["state"])
     looks = {state: LOOKS[state] for state in ("inconclusive", "stable", "resilient", "changed")}
     points = fig.site_points(rows, "x", "lat", "state", looks)
     shown = [trace | {"marker": trace["marker"] | {"size": 11}, "hoverinfo": "text"} for trace in points]
-    return borders.figure(extent, above=shown, height=440)
+    return borders.figure(extent, above=shown, height=400)
 
 
 def legacy_figure(rows: pd.DataFrame, unit: str, other_years: pd.DataFrame | None = None) -> fig.Figure:

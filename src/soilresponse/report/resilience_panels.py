@@ -12,7 +12,7 @@ from soilresponse.periods import Span
 from soilresponse.reasons import Reason, sentences
 from soilresponse.records import Site, grouped, name_key
 from soilresponse.report import resilience_figures as figures
-from soilresponse.report.page import Block, Chart, Columns, Facts, Note, SiteLink, Table
+from soilresponse.report.page import Block, Cells, Chart, Columns, Facts, Note, SiteLink, Table
 from soilresponse.report.retention import years_figure
 from soilresponse.resilience.verdict import Assessment, Verdict
 from soilresponse.retention.measures import Pairs
@@ -58,11 +58,45 @@ class Answer:
         return (f"{first.site.station_name}, all sensors" if others else first.site.name) + self.tag
 
     @cached_property
-    def site_tables(self) -> list[dict[str, Table]]:
+    def site_tables(self) -> list[dict[str, Cells]]:
         """The tables of breaks and of traits, each cut up by site."""
-        breaks, traits = self.table("breaks"), self.table("traits")
+        breaks, traits = (self.table(name).rename(columns={"site": "of"}) for name in ("breaks", "traits"))
         tables = [break_table(breaks, self.unit)] if len(breaks) else []
-        return [table.by_site() for table in tables + ([_trait_table(traits)] if len(traits) else [])]
+        return [table.by("of") for table in tables + ([_trait_table(traits)] if len(traits) else [])]
+
+    @cached_property
+    def station_tables(self) -> dict[str, Cells]:
+        """Each station's sensors from the top down, by the `name_key` of the station."""
+        rows = self.sensor_rows.sort_values("depth_cm", kind="stable")
+        rows = rows.assign(of=rows["station"].map(name_key), interval=interval(rows, "drift"))
+        columns: Columns = {
+            "name": "Site",
+            "depth_cm": ("Depth (cm)", "g"),
+            "state": "Verdict",
+            "cause": "Cause",
+            "probability": "Probability",
+            "drift": (f"Drift ({self.unit})", "+.1f"),
+            "interval": "95 % interval",
+            "detection_limit": (f"Detection limit ({self.unit})", ".1f"),
+        }
+        caption = "Click a row to see that sensor's readings and the reason for its verdict."
+        return Table(rows, columns, caption=caption, tones=TONES).by("of")
+
+    @cached_property
+    def station_verdicts(self) -> dict[str, Note]:
+        """By the `name_key` of the station; empty if the method gives stations none."""
+        return {
+            name_key(row["station"]): Note(
+                row["reason"], TONES[row["state"]], f"{row['state'].capitalize()}."
+            )
+            for row in self.table("stations").to_dict("records")
+        }
+
+    @cached_property
+    def sensor_rows(self) -> pd.DataFrame:
+        """The summary, with the name of each sensor's panel as `site`."""
+        summary = self.table("summary")
+        return summary.assign(name=summary["site"], site=summary["site"] + self.tag)
 
 
 def _depth(one: Assessment) -> float:
@@ -76,32 +110,11 @@ def interval(rows: pd.DataFrame, name: str, digits: str = "+z.1f") -> list[str]:
 
 def station_panel(sensors: Sequence[Assessment], answer: Answer) -> Iterator[Block]:
     """The station's verdict, and its sensors side by side."""
-    unit, stations = answer.unit, answer.table("stations")
-    if len(stations):
-        row = stations[stations["station"].isin([a.site.station_name for a in sensors])].iloc[0]
-        yield Note(row["reason"], TONES[row["state"]], f"{row['state'].capitalize()}.")
-    rows = pd.DataFrame(
-        {
-            "site": a.site.name + answer.tag,
-            "name": a.site.name,
-            "depth_cm": a.site.depth_cm,
-            **a.verdict.row(),
-        }
-        for a in sensors
-    )
-    columns: Columns = {
-        "name": "Site",
-        "depth_cm": ("Depth (cm)", "g"),
-        "state": "Verdict",
-        "cause": "Cause",
-        "probability": "Probability",
-        "drift": (f"Drift ({unit})", "+.1f"),
-        "interval": "95 % interval",
-        "detection_limit": (f"Detection limit ({unit})", ".1f"),
-    }
-    caption = "Click a row to see that sensor's readings and the reason for its verdict."
-    yield Table(rows.assign(interval=interval(rows, "drift")), columns, caption=caption, tones=TONES)
-    if rows["drift"].notna().any():
+    key = name_key(sensors[0].site.station_name)
+    if key in answer.station_verdicts:
+        yield answer.station_verdicts[key]
+    yield answer.station_tables[key]
+    if any(np.isfinite(a.verdict.drift) for a in sensors):
         caption = "A soil changes at several depths, but a probe fails alone."
         yield Chart(figures.profile_figure(sensors, answer.tag), "Drift by depth", caption)
     if any(np.isfinite(a.site.theta).sum() > 1 for a in sensors):

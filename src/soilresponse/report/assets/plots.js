@@ -3,6 +3,7 @@
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const DAY_MS = 86400000;
 const LEAST_MARGIN_MS = 20 * DAY_MS; // on each side of the days that are zoomed to
+const LEGEND_PX = 50; // a taller legend, as on a phone, adds to the height and does not squeeze the panels
 const PRINT_WIDTH = 680; // the body's, in page.css
 
 async function draw(plots, figures, clicked) {
@@ -14,6 +15,8 @@ async function draw(plots, figures, clicked) {
     await Plotly.newPlot(plot, figures[i].data, { ...layout, ...(touch && { dragmode: false }) }, config);
     if (!plot.isConnected) return;
     plot.on("plotly_click", ({ points }) => clicked(points));
+    const excess = (plot.querySelector(".legend .bg")?.getBBox().height ?? 0) - LEGEND_PX;
+    if (excess > 0) await Plotly.relayout(plot, { height: layout.height + excess });
     await new Promise((resume) => setTimeout(resume));
   }
 }
@@ -67,7 +70,7 @@ function save(figure) {
   const heading = figure.querySelector("h3");
   const filename = heading.textContent.match(/[\p{L}\p{N}]+/gu)?.join("-") ?? "figure";
   const layout = { ...plot.layout, title: { text: heading.innerHTML } }; // escaped, as Plotly needs it
-  const size = { width: Math.max(plot.clientWidth, PRINT_WIDTH), height: plot.clientHeight + 30 };
+  const size = { width: Math.max(plot.clientWidth, PRINT_WIDTH), height: plot.layout.height + 30 };
   Plotly.downloadImage({ data: plot.data, layout }, { format: "svg", filename, ...size });
 }
 
