@@ -214,6 +214,17 @@ def test_the_map_has_north_up_and_opens_a_stations_days(opened, result):
     assert station_map.layout(alone) is None
 
 
+def test_the_map_shows_the_border_between_two_stations(opened, result):
+    geneva, lyon = (
+        replace(one, lat=lat, lon=lon)
+        for one, lat, lon in zip(result.outlooks, (46.2, 45.76), (6.14, 4.84), strict=False)
+    )
+    with opened(page_of([geneva, lyon])) as tab:
+        french, swiss = sorted(circle.bounding_box()["x"] for circle in tab.locator("svg circle").all())
+        assert (french + swiss) / 2 < tab.locator("svg .border").bounding_box()["x"] < swiss
+        assert "Natural Earth" in tab.inner_text("figcaption")
+
+
 @pytest.mark.parametrize("left_open", [False, True])
 def test_on_a_later_day_it_says_so_first_and_shows_no_yes(opened, result, left_open):
     with opened(result.html(), now="2024-05-01T23:58" if left_open else "2024-05-02T00:01") as tab:
