@@ -39,8 +39,8 @@ class Extent(NamedTuple):
         >>> Extent.around([-17, -16], [178, -179]), Extent.around([50, 52], [358, 3])[:2]
         (Extent(west=178.0, east=181.0, south=-17.0, north=-16.0), (-2.0, 3.0))
         """
-        known = np.asarray(lon, float)[np.isfinite(lon)]
-        ordered = np.unique((known + 180) % 360 - 180)
+        lat, lon = np.asarray(lat, float), np.asarray(lon, float)
+        ordered = np.unique((lon[np.isfinite(lon)] + 180) % 360 - 180)
         gaps = np.diff(ordered, prepend=ordered[-1] - 360)
         first = gaps.argmax() if gaps.max() > 2 * gaps[0] or gaps.max() > 180 else 0  # the world stays whole
         west, east = float(ordered[first]), float(ordered[first - 1] + 360 * (first > 0))

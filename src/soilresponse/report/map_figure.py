@@ -73,7 +73,7 @@ def map_figure(maps: xr.Dataset, name: str, label: str = "") -> fig.Figure:
     layout["margin"] = {"l": 56, "r": 12, "t": 70, "b": 50}
     layout["hoverlabel"] = {"align": "left", "bgcolor": "white", "font": {"color": fig.INK, "size": 12}}
     if not placed:
-        square = {"xaxis": {"type": "linear", "constrain": "domain"}}
+        square: dict[str, Any] = {"xaxis": {"type": "linear", "constrain": "domain"}}
         square["yaxis"] = {"scaleanchor": "x", "constrain": "domain"}
         return fig.figure([trace], x="Column", y="Row", height=HEIGHTS_PX[1], **square, **layout)
     extent = _extent(x, y, image)
@@ -97,7 +97,7 @@ def _cropped(maps: xr.Dataset, name: str) -> xr.Dataset:
 
 def _extent(x: Floats, y: Floats, image: bool) -> borders.Extent:
     inner = borders.Extent(*map(float, (np.nanmin(x), np.nanmax(x), np.nanmin(y), np.nanmax(y))))
-    cell = max(abs(np.diff(axis[:2])).sum() for axis in (x, y)) if image else 0
+    cell = max(float(abs(np.diff(axis[:2])).sum()) for axis in (x, y)) if image else 0
     return inner.widened(MARGIN * inner.side + cell / 2 or 1)
 
 
