@@ -27,9 +27,10 @@ def network(sites, years, suction):
 
 def measure(browser, path, sites, years, suction):
     result = network(sites, years, suction)
-    times = [time.perf_counter()]
+    result.tables()  # a run writes them with or without the page
+    start = time.process_time()
     size = path.write_bytes(result.html().encode())
-    times.append(time.perf_counter())
+    written, times = time.process_time() - start, [time.perf_counter()]
     tab = browser.new_page()
     tab.goto(path.as_uri())
     tab.wait_for_selector("body[data-ready]", timeout=120_000)
@@ -38,13 +39,14 @@ def measure(browser, path, sites, years, suction):
     times.append(time.perf_counter())
     thinned = "one point in" in tab.locator("#panel").text_content()
     tab.close()
-    seconds = dict(zip(("write s", "open s", "choose s"), pd.Series(times).diff()[1:], strict=True))
+    seconds = dict(zip(("open s", "choose s"), pd.Series(times).diff()[1:], strict=True))
     return {
         "sites": sites,
         "years": years,
         "suction": bool(suction),
         "MB": size / 1e6,
         "thinned": thinned,
+        "write CPU s": written,
     } | seconds
 
 

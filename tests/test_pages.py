@@ -246,7 +246,8 @@ def test_a_reader_sorts_chooses_a_site_and_saves_its_figure(opened, assessments)
             shown(tab, assessment.site.name)
             assert assessment.verdict.row()["reason"] in tab.locator("#panel .note").first.text_content()
         tab.get_by_role("button", name="Previous").click()
-        shown(tab, "empty")
+        listed = sensors(tab, "Site")  # as sorted
+        shown(tab, listed[listed.index("stable") - 1])
         tab.select_option("select", "changed")
         shown(tab, "changed")
         curve = assessments[2].curve
@@ -267,7 +268,7 @@ def test_each_event_has_the_networks_answer_and_its_own_site_panels(opened, asse
     questions = [Question(event=parse_span(year, "event")) for year in (2017, 2018)]
     with opened(resilience_page(assessments[:3] * 2, questions=questions, control=["stable"])) as tab:
         assert {"The network's answer (2017)", "Sensors (2018)"} <= set(tab.locator("h2").all_text_contents())
-        assert "Treatment against control" in tab.locator("h3").all_text_contents()
+        assert "Treatment against control (2018)" in tab.locator("h3").all_text_contents()
         assert "Other years as the event" in tab.locator(".legendtext").all_text_contents()
         tab.locator('tr[data-site="changed (2018)"]').first.click()
         shown(tab, "changed (2018)")

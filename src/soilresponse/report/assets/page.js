@@ -11,6 +11,7 @@ let leading; // the table that was last filtered, sorted or chosen from; Next fo
 let latest; // the choice that may still fill the panel
 
 const addressed = () => new URLSearchParams(location.hash.slice(1)).get("site");
+const addressOf = (name) => new URL("#site=" + encodeURIComponent(name), location.href);
 const siteRows = (root) => all("tr[data-site]", root).filter((row) => places.has(row.dataset.site));
 const mark = (rows, isCurrent) => rows.forEach((row) => (row.ariaCurrent = isCurrent(row) ? "true" : null));
 
@@ -37,7 +38,7 @@ async function follow(goThere) {
   const unknown = document.getElementById("unknown");
   unknown.hidden = name === null || places.has(name);
   unknown.textContent = `This page has no site named ${name}. It shows ${opening} instead.`;
-  history.replaceState("seen", "", unknown.hidden ? location.href : "#site=" + encodeURIComponent(opening));
+  history.replaceState("seen", "", unknown.hidden ? location.href : addressOf(opening));
   if (goThere && !section.querySelector(".chooser :focus")) section.focus({ preventScroll: true });
   await choose(places.get(name) ?? places.get(opening));
   if (goThere) section.scrollIntoView();
@@ -45,7 +46,7 @@ async function follow(goThere) {
 
 function visit(name) {
   if (!places.has(name)) return;
-  if (name !== addressed()) history.pushState(null, "", "#site=" + encodeURIComponent(name));
+  if (name !== addressed()) history.pushState(null, "", addressOf(name));
   return follow(true);
 }
 
