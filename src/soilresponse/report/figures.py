@@ -130,7 +130,7 @@ def rain(dates: ArrayLike, mm: Floats) -> list[Trace]:
     missing = np.isnan(mm)
     if not missing.any():
         return [area(dates, mm, "Rain")]
-    unseen = {"line": {"width": 0, "shape": "hvh"}, "hoverinfo": "skip", "meta": BACKDROP}
+    unseen: Trace = {"line": {"width": 0, "shape": "hvh"}, "hoverinfo": "skip", "meta": BACKDROP}
     top = np.nanmax(mm, initial=1)
     return [  # Plotly would fill across a gap, so the fill is a trace apart from the values
         area(dates, top * missing, "Rain not recorded", fillcolor=faded(GREY, 0.3), **unseen),

@@ -189,7 +189,8 @@ def _trace(panel: Axes, trace: fig.Trace, x: Floats, below: Floats, colours: Sca
         )
     if look.get("linewidth") != 0:
         panel.plot(x, y, drawstyle="steps-mid" if steps else "default", alpha=trace.get("opacity"), **look)
-        samples.append(Line2D([], [], **look | {"ms": max(look.get("ms", 0), 4)}))
+        look["ms"] = max(look.get("ms", 0), 4)  # a speck would not show in the legend
+        samples.append(Line2D([], [], **look))
     return tuple(samples)
 
 

@@ -1,6 +1,7 @@
 """The figures of the resilience page, after Figures 1 and 5 to 10 of the paper."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -99,7 +100,7 @@ def profile_figure(sensors: Sequence[Assessment], tag: str = "") -> fig.Figure:
             more: fig.Trace = {"error_x": fig.whiskers(drift, low, high, color), "hoverinfo": "x"}
             more["customdata"] = [names[place] for place in own]
             traces.append(fig.points(drift, own + 1, state, color, symbol, size=8, **more))
-    axis = fig.named_axis(_depth_names(sensors)) | {"range": [len(sensors) + 0.5, 0.5]}
+    axis: dict[str, Any] = fig.named_axis(_depth_names(sensors)) | {"range": [len(sensors) + 0.5, 0.5]}
     causes = (f"<br>cause: {v.cause}" if np.isfinite(v.probability) else "" for v in verdicts)
     axis["ticktext"] = [name + cause for name, cause in zip(axis["ticktext"], causes, strict=True)]
     spread = ", 95 % CI" if np.isfinite(drifts[:, 1]).any() else ""
@@ -109,7 +110,7 @@ def profile_figure(sensors: Sequence[Assessment], tag: str = "") -> fig.Figure:
 
 def station_figure(sensors: Sequence[Assessment]) -> fig.Figure:
     """All depths together: weekly water content with each sensor's breaks, and the bias with its interval."""
-    water, bias, breaks = [], [], []
+    water, bias, breaks = [], [], list[fig.Trace]()
     looks = zip(sensors, _depth_names(sensors), fig.shades(len(sensors)), strict=True)
     for place, (one, name, color) in enumerate(looks):
         weeks, theta = _weekly(one.site)
@@ -124,7 +125,7 @@ def station_figure(sensors: Sequence[Assessment]) -> fig.Figure:
                 "line": {"color": fig.INK, "width": 1.5},
             }
             texts = [f"{fig.plain(name)}: {kind}" for kind in dated.values()]
-            shown = {
+            shown: fig.Trace = {
                 "showlegend": not breaks,
                 "legendgroup": "breaks",
                 "hoverinfo": "text",
