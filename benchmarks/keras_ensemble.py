@@ -1,6 +1,9 @@
 """The 20 runs of aunn-dnn, here and in Keras: same network, days, batches and epochs, compiling included.
 
 python benchmarks/keras_ensemble.py DATA [--keras-runs 20] [--backend tensorflow]
+
+Keras needs h5py, which has no wheel for Python 3.15 and is built from source. On Debian, first run
+`apt-get install libhdf5-dev pkg-config`.
 """
 
 import argparse

@@ -81,7 +81,7 @@ def _method(name: str, seed: int, check: bool, all_sites: bool, earlier: dict[bo
     Every `aunn-dnn` of an evaluation sees the same water content, so an `earlier` one lends its autoencoder.
     """
     base, options = VARIANTS[name]
-    fit = partial(fit_method, base, check=check, seed=seed, **options)
+    fit: Callable[..., Any] = partial(fit_method, base, check=check, seed=seed, **options)
     if base != "aunn-dnn":
         return Method(fit, own_sites_only=base != "default")
     variational, training = "variational" in options, {"training_sites": "all"} if all_sites else {}

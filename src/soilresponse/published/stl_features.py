@@ -33,7 +33,7 @@ def decompose(daily: Floats) -> tuple[Floats, Floats]:
     """
     cycle_mean = np.full(CYCLE_DAYS, 1 / CYCLE_DAYS)
     running_means = np.convolve(np.convolve(cycle_mean, cycle_mean), np.full(3, 1 / 3))
-    trend = np.zeros(len(daily))
+    trend: Floats = np.zeros(len(daily))
     for _ in range(PASSES):
         cycles = _across_cycles(daily - trend)
         slow = _loess(np.convolve(cycles, running_means, "valid"), LOW_PASS_DAYS)
