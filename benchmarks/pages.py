@@ -12,6 +12,7 @@ from playwright.sync_api import sync_playwright
 import soilresponse as sr
 from soilresponse.demo.simulate import random_network
 from soilresponse.records import to_records
+from soilresponse.resilience.verdict import StationAssessment
 
 CASES = ((1, 10, None), (60, 10, None), (500, 16, None), (500, 10, "tensiometer"), (600, 100, None))
 DISTINCT = 12  # sites are repeated under other names; each is packed on its own, so that gains nothing
@@ -22,7 +23,8 @@ def network(sites, years, suction):
     result = sr.assess_resilience(to_records([one.site for one in simulated]), event=2018)
     repeated = (result.assessments[number % DISTINCT] for number in range(sites))
     named = [replace(a, site=replace(a.site, name=f"site {number}")) for number, a in enumerate(repeated)]
-    return replace(result, assessments=named)
+    stations = [StationAssessment(a.site.name, [a]) for a in named]
+    return replace(result, assessments=named, station_assessments=stations)
 
 
 def measure(browser, path, sites, years, suction):
@@ -53,5 +55,6 @@ def measure(browser, path, sites, years, suction):
 if __name__ == "__main__":
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        rows = [measure(chromium, Path(folder, "report.html"), *case) for case in CASES]
-    print(pd.DataFrame(rows).round(2).to_string(index=False))
+        for case in CASES:
+            row = measure(chromium, Path(folder, "report.html"), *case)
+            print(pd.DataFrame([row]).round(2).to_string(index=False, header=case == CASES[0]), flush=True)

@@ -220,6 +220,7 @@ def test_a_flag_zooms_the_figure_and_missing_rain_is_no_dry_day(opened, assessme
     faulty = replace(site, theta=theta, precip_mm=rain, suction_kpa=theta * np.nan)
     with opened(sr.check(to_records([faulty])).html(), width) as tab:
         whole = tab.evaluate(ranges)
+        assert not tab.locator("#panel tr[aria-current]").count()
         for flag in (f'tr[data-days="{day}/{day}"] td', ".point[style*='fill: rgb(0, 158, 115)']"):
             press(tab, tab.locator(flag).first)
             tab.get_by_role("button", name="Whole record").wait_for()

@@ -26,7 +26,10 @@ async function choose(place) {
   if (panel.contains(document.activeElement)) section.focus({ preventScroll: true });
   all(".plot", panel).forEach((plot) => Plotly.purge(plot));
   panel.innerHTML = html; // escaped when the page was written
-  siteRows(panel).forEach((row) => (row.tabIndex = 0));
+  for (const row of siteRows(panel)) {
+    if (row.dataset.site === names[place]) delete row.dataset.site; // it would lead nowhere
+    else row.tabIndex = 0;
+  }
   mark(siteRows(), (row) => row.dataset.site === names[place]);
   await draw(all(".plot", panel), figures, clicked);
   if (latest === mine) panel.dataset.site = names[place];
