@@ -55,6 +55,5 @@ def measure(browser, path, sites, years, suction):
 if __name__ == "__main__":
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        for case in CASES:
-            row = measure(chromium, Path(folder, "report.html"), *case)
-            print(pd.DataFrame([row]).round(2).to_string(index=False, header=case == CASES[0]), flush=True)
+        rows = [measure(chromium, Path(folder, "report.html"), *case) for case in CASES]
+    print(pd.DataFrame(rows).round(2).to_string(index=False))
