@@ -63,7 +63,7 @@ def site_figure(site: Site, flags: pd.DataFrame) -> fig.Figure:
                 continue
             days = np.searchsorted(starts[own], site.dates, "right") > np.searchsorted(ends[own], site.dates)
             days &= ~np.isnan(values)
-            label = words + " (removed)" * (name in REMOVING)
+            label = words + " (not removed)" * (name not in REMOVING)
             flagged = fig.points(site.dates[days], values[days].clip(*edges), label, *LOOKS[name])
             first = variable == str(variables[names == name][0])  # one entry in the legend for all panels
             traces.append(
