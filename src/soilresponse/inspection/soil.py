@@ -7,7 +7,6 @@ from soilresponse.inspection.steps import FROST_C, usual_step
 from soilresponse.records import Bools, Floats, Site
 
 # By judgement; `python benchmarks/checks.py` shows their effect:
-AIR_DAYS = 3  # the topsoil follows the air's running mean over this time
 NEAR_FREEZING_C = 0.5  # a soil thermometer's accuracy
 THAWED_SOIL_C = 2.0
 THAW_DEGREE_DAYS = 40.0  # this much warmth after the cold thaws the topsoil
@@ -26,9 +25,9 @@ def frozen_soil(site: Site, variable: str, causal: bool) -> Bools:
 @kernel
 def _frost_drops(theta: Floats, usual: Floats, tair_c: Floats, tsoil_c: Floats) -> Bools:
     found = np.zeros(len(theta), np.bool_)
-    air, warmth, unfrozen, frozen = 0.0, 0.0, 0.0, False
+    warmth, unfrozen, frozen = 0.0, 0.0, False
     for day, value in enumerate(theta):
-        air += ((0.0 if np.isnan(tair_c[day]) else tair_c[day]) - air) / AIR_DAYS
+        air = 0.0 if np.isnan(tair_c[day]) else tair_c[day]
         cold = air < FROST_C if np.isnan(tsoil_c[day]) else tsoil_c[day] < NEAR_FREEZING_C
         if frozen:
             warmth = 0.0 if cold else warmth + max(air, 1.0)

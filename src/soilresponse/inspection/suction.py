@@ -10,7 +10,7 @@ from soilresponse.records import Bools, Floats, Site
 
 # By judgement; `python benchmarks/checks.py` shows their effect:
 STRAINED_KPA = 50.0  # air enters only above this
-LATEST_DAYS, LONGEST_DAYS = 60, 150  # after that: until the fault shows, and until wet readings are believed
+LONGEST_DAYS = 150  # after such a strain, wet readings are believed again
 WET_KPA = 15.0  # no soil as dry as it was at STRAINED_KPA has a lower suction
 VENTED_KPA = 1.0  # a cup open to the air
 REFILL_KPA = 15.0  # an emptied tensiometer cannot rise by this much
@@ -19,13 +19,12 @@ QUIET_DAYS = 3  # without wetting for this long, suction has no cause to fall
 WETTING_THETA = 0.002  # m³/m³ in a day
 WETTING_MM = 6.0  # less rain does not reach the cup
 DEEPEST_DEFICIT_MM = 80.0  # of the topsoil, which stands in for a missing water content
-RAIN_WEIGHT = 2.0  # rain wets the top of a dry soil before it makes up the deficit
 USUAL_PET_MM = 2.5  # a day, where none is given
 
 
 def emptied_tensiometer(site: Site, variable: str, causal: bool) -> Bools:
     """Days on which a tensiometer reads wet while water content, or else the weather, says dry."""
-    deficits = bucket_deficit(RAIN_WEIGHT * site.precip_mm, _pet(site), DEEPEST_DEFICIT_MM, 0.0, False)
+    deficits = bucket_deficit(site.precip_mm, _pet(site), DEEPEST_DEFICIT_MM, 0.0, False)
     return _emptied(site.suction_kpa, site.theta, site.precip_mm, deficits, may_melt(site))
 
 
@@ -73,7 +72,7 @@ def _emptied(suction: Floats, theta: Floats, precip_mm: Floats, deficits: Floats
             lowest = min(lowest, reading)
             # A shower makes a wet reading right for a while, but it does not refill the tensiometer.
             emptied = (dry or watched) and reading < lowest + REFILL_KPA and day - last_strain <= LONGEST_DAYS
-        elif dry and day - wetted >= QUIET_DAYS and day - last_strain <= LATEST_DAYS:
+        elif dry and day - wetted >= QUIET_DAYS and day - last_strain <= LONGEST_DAYS:
             collapsed = peak >= STRAINED_KPA and reading < peak / 2
             idle = drying and reading < WET_KPA and reading < suction[day - QUIET_DAYS] + RISING_KPA
             emptied, lowest = collapsed or idle, reading
@@ -89,10 +88,7 @@ LEAST_SOAKED_DAYS = 7
 SPELL_DAYS = (90, 365)  # judged apart as well, since a logger's unit can change: the last, and each year
 RESTING_KPA = 8.0  # a tensiometer's median on soaked days lies below this
 DOUBTFUL_KPA = 20.0  # and that of any sensor below this
-HPA_RANGE = (
-    240.0,
-    1000.0,
-)  # a highest reading beyond a resistance block's, but within a tensiometer's in hPa
+HPA_RANGE = (240.0, 1000.0)  # a highest reading past a resistance block's, yet a tensiometer's in hPa
 FLOOR_KPA = (7.0, 13.0)  # a dielectric sensor's readings pile up at a floor in this range
 PILE = 1.25  # the wettest tenth of them lie within this factor of the floor
 DIELECTRIC_KPA = 60.0  # such a sensor gets below this on some soaked day, unless it is in hPa
@@ -102,6 +98,8 @@ def wrong_suction_unit(site: Site, variable: str, causal: bool) -> Bools:
     """Spells in which the rain and the water content keep contradicting the readings.
 
     Soaked soil drains to a few kPa, so its readings show the column's scale: in hPa, they are ten times that.
+    An earlier year must also lie nearer to ten times the record's usual value than to that value itself,
+    because a fine soil can stay drier for one winter. The last year, which clears machines, need not.
     A unit belongs to a whole column, so even with `causal` later days can discredit earlier ones.
     """
     readings, found = site.suction_kpa, np.zeros(len(site.dates), bool)
@@ -117,9 +115,10 @@ def wrong_suction_unit(site: Site, variable: str, causal: bool) -> Bools:
     end, (last, year) = read[-1] + 1, SPELL_DAYS
     years = [slice(max(stop - year, 0), stop) for stop in range(end, read[0], -year)]
     quantile, most_kpa = _limit(readings[soaked], highest_kpa=np.sort(readings[read])[-3])  # past two spikes
+    earlier_kpa = max(most_kpa, 10**0.5 * float(np.quantile(readings[soaked], quantile)))
     for spell in (slice(0, end), slice(max(end - last, 0), end), *years):
-        soaked_kpa = readings[spell][soaked[spell]]
-        found[spell] |= len(soaked_kpa) >= LEAST_SOAKED_DAYS and np.quantile(soaked_kpa, quantile) > most_kpa
+        soaked_kpa, limit = readings[spell][soaked[spell]], most_kpa if spell.stop == end else earlier_kpa
+        found[spell] |= len(soaked_kpa) >= LEAST_SOAKED_DAYS and np.quantile(soaked_kpa, quantile) > limit
     return found
 
 

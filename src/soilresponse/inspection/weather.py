@@ -7,7 +7,6 @@ from soilresponse.inspection.steps import RAIN_DAYS, USUAL_STEPS, may_melt, usua
 from soilresponse.records import YEAR_DAYS, Bools, Floats, Site
 
 # By judgement; `python benchmarks/checks.py` shows their effect:
-SHORTEST_DAYS = 14
 MONTHS = 12
 # A spell without rain is measured by the wet days that its season usually brings; record droughts miss 20.
 FEWEST_MISSED = 3.0  # fewer: a dry season, and whatever wets the soil is not rain
@@ -77,7 +76,7 @@ def _stopped(
                 events += wetted[day]
             last_water = day if wetted[day] else last_water
             length = day + 1 - start
-            if not stopped and length >= SHORTEST_DAYS and missed >= FEWEST_MISSED:
+            if not stopped and missed >= FEWEST_MISSED:
                 stopped = regained and missed + WETTING_WEIGHT * max(events - 1, 0) >= if_wetted
                 stopped |= readings < length / 10 and missed >= if_unwatched
                 if stopped and not causal:

@@ -1,7 +1,7 @@
 """A daily water balance of snow, interception, the sensor's layer and the subsoil.
 
 Water passes the four stores in that order. Interception stands for plants and for the soil above the
-sensor. docs/water-balance.md gives the equations.
+sensor. docs/theory.md gives the equations.
 """
 
 from typing import Any, NamedTuple

@@ -12,6 +12,7 @@ from soilresponse.inspection.priors import PRIORS, Priors
 from soilresponse.inspection.profile import Z95, Profile
 from soilresponse.inspection.quarters import Quarters, as_date, in_years
 from soilresponse.inspection.station import Inspection, profiles
+from soilresponse.inspection.terms import ALL
 from soilresponse.periods import Span, first_month
 from soilresponse.physics.stores import climatic_anomaly
 from soilresponse.reasons import ALARMS, Cause, Doubt, Reason, State
@@ -19,7 +20,7 @@ from soilresponse.records import Bools, Floats, Site, Station
 from soilresponse.resilience import describe
 from soilresponse.resilience.drought import BASELINE_YEARS, NO_EVENT, cut_to_question, find_event, severity
 from soilresponse.resilience.evidence import Evidence, weigh
-from soilresponse.resilience.states import LARGE_CHANGE, LEAST_CHANGE, Context, decide, explained
+from soilresponse.resilience.states import LEAST_CHANGE, Context, decide, explained
 from soilresponse.resilience.verdict import Assessment, Question, StationAssessment, Verdict
 
 QUARTER = 0.25  # years
@@ -28,11 +29,9 @@ FAULTS = tuple(kind for kind in Kind if kind is not Kind.SHIFT)
 DETECTABLE = 8.0  # standard errors at which a lasting shift is found four times in five at 40 USCRN stations
 # By judgement:
 LEAST_NSE = 0.3  # below it the model misses so much weather that a drought could pass for a shift
-LEAST_QUARTERS = 5  # in the baseline
 YEARS_AFTER = 0.7  # of readings after the event: less is not yet "after"
 BASELINE_SLACK = 0.3  # years; a record that begins in spring still has its baseline years
 LAST_YEARS = 1.9  # eight quarters: one year alone scatters too much to show where a soil ends
-RECENT_YEARS = 5  # of the baseline, from which a departure must show
 
 
 def assess_station(
@@ -154,14 +153,14 @@ def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | N
             recovery_years=life or np.nan,
             shift_range=describe.shift_range(own, found.homogenised[0], course),
         )
-    others = sorted([*found.breaks, *_other_shifts(evidence, k)], key=lambda one: one.date)
+    others = sorted(_other_shifts(evidence, k), key=lambda one: one.date)
     return explained(verdict, outcome, context, own.site.theta_unit, others)
 
 
 def _context(found: Assessment, evidence: Evidence, k: int, event: Span, threshold: float) -> Context:
     own, weights = evidence.profile.sensors[k], evidence.weights()
     time, mean, start, stop = own.time, 100 * own.level, in_years(event.start), in_years(event.end + 1)
-    before = (time < start) & (time > time[time < start][-1] - RECENT_YEARS)
+    before = time < start
     late = time > time[-1] - LAST_YEARS
 
     def departure(residual: Floats, quarters: Bools = late) -> float:
@@ -183,7 +182,7 @@ def _context(found: Assessment, evidence: Evidence, k: int, event: Span, thresho
     lasting = weights * evidence.lasting
     return Context(
         lasting=float(lasting @ evidence.beyond(k, threshold / mean)),
-        large=float(lasting @ evidence.beyond(k, max(LARGE_CHANGE, 2 * threshold / mean))),
+        large=float(lasting @ evidence.beyond(k, 2 * threshold / mean)),
         soon=departure(shown, (time > stop) & (time < time[time > stop][0] + LAST_YEARS)),
         late=departure(shown),
         drifted=moved(Kind.DRIFT),
@@ -204,11 +203,18 @@ def _faults(evidence: Evidence, k: int) -> Floats:
 
 
 def _other_shifts(evidence: Evidence, k: int) -> Iterator[Break]:
-    """The probable shifts of the profile at other times."""
-    best = evidence.terms[np.argmax(evidence.log_weight)]
-    for n in np.flatnonzero(best[0] > 0.5):
-        if evidence.profile.terms[n].kind is Kind.SHIFT:
-            yield evidence.profile.as_break(k, n, best[0, n], best[1, n], np.sqrt(best[2, n]))
+    """The breaks, as probable as they are once the event is weighed, and the soil's shifts at other times."""
+    profile, best = evidence.profile, evidence.terms[np.argmax(evidence.log_weight)]
+    probability = evidence.weights() @ evidence.terms[:, 0]
+    own = np.array([term.sensor in (k, ALL) for term in profile.terms])
+    for one in profile.breaks(k):
+        yield one._replace(
+            probability=float(
+                probability[(profile.dates == one.date) & (profile.kinds == one.kind) & own].max()
+            )
+        )
+    for n in np.flatnonzero((best[0] > 0.5) & (profile.kinds == Kind.SHIFT)):
+        yield profile.as_break(k, n, best[0, n], best[1, n], np.sqrt(best[2, n]))
 
 
 def _years(time: Floats) -> float:
@@ -218,7 +224,7 @@ def _years(time: Floats) -> float:
 
 def _require_enough(own: Quarters, before: Bools, event: Span) -> None:
     years = _years(own.time[before])
-    if years < BASELINE_YEARS - BASELINE_SLACK or before.sum() < LEAST_QUARTERS:
+    if years < BASELINE_YEARS - BASELINE_SLACK:
         text = (
             "No baseline: {years:.1f} years of readings lie before the event ({event}), "
             "and about {needed} are needed."

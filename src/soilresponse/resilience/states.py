@@ -21,7 +21,6 @@ NO_SIGN = 0.2  # and a p-value above this, unless any shift that counts is ruled
 # By judgement:
 MILD = 1.0  # an event under this many standard deviations is hardly a drought
 LEAST_CHANGE = 0.05  # of the mean water content: about what a good sensor drifts by itself
-LARGE_CHANGE = 0.1  # of the same
 LEAST_WAIT_YEARS = 2.5  # sooner after the event, most soils that will recover have not yet
 LEAST_WATCHED_YEARS = 1.0  # of the event's second half and the two years after it
 MOST_GAIN = 1.45  # the most by which the swing from wet to dry changes in a soil that is back or stable
@@ -31,7 +30,7 @@ class Context(NamedTuple):
     """What bears on the state besides the verdict's own figures. Departures are in the shift's direction."""
 
     lasting: float  # the probability of a shift that began with the event and stayed
-    large: float  # that of a large one
+    large: float  # that of one which is twice the threshold
     soon: float  # the departure in the two years after the event, without breaks, in vol %
     late: float  # and in the last two years
     drifted: float  # the size of what was put down to a drift of the sensor, in the same years
@@ -105,6 +104,7 @@ def explained(
 ) -> Verdict:
     """The verdict with its state, cause and reasons."""
     unit, alarm = percent_unit(theta_unit), outcome in ALARMS
+    allowed = [one for one in others if one.probability > 0.5]
     values: dict[str, Any] = vars(v) | c._asdict() | {"unit": unit, "size": abs(v.drift)}
     values |= {"way": "drier" if v.drift > 0 else "wetter", "month": v.onset.astype("datetime64[M]")}
     values["chance"] = f"probability {np.clip(v.probability, 0.01, 0.99):.2f}"
@@ -122,13 +122,12 @@ def explained(
             "The record ends " + NOW + ", but that cannot be tied to the event.",
         ),
         (
-            outcome is State.STABLE and c.moved_by is not Cause.NONE and not others,
+            outcome is State.STABLE and c.moved_by is not Cause.NONE and not allowed,
             Remark.OTHER,
             "Allowed for: small shifts of no clear date ({moved_by}).",
         ),
         (alarm, Remark.ONSET, "It began around {month}."),
         (alarm and c.depths > 1, Remark.OTHER, "The {depths} depths were judged together."),
-        (alarm and c.depths == 1, Remark.OTHER, "No other depth confirms it."),
         (
             alarm and v.prior_trend_p < SIGNIFICANT,
             Remark.PRIOR_TREND,
@@ -137,8 +136,12 @@ def explained(
         (v.event_severity < MILD, Remark.MILD_EVENT, "The event was hardly a drought here."),
     ]
     reasons = [Reason(code, text, **values) for holds, code, text in said if holds]
+    if alarm and c.depths == 1:
+        reasons.append(Reason(Remark.OTHER, "No other depth confirms it.", for_pixel=""))
     for one in others:
         text = "Allowed for: {story}" + (", {size:+z.1f} {unit}." if np.isfinite(one.size) else ".")
+        if one.probability <= 0.5:
+            text = "What looks like {story} may be the event's doing instead."
         reasons.append(Reason(Remark.BREAK, text, story=one.story, size=one.size, unit=unit))
     state = outcome if isinstance(outcome, State) else State.INCONCLUSIVE
-    return replace(v, state=state, cause=cause_of(outcome, v, c, others), reasons=tuple(reasons))
+    return replace(v, state=state, cause=cause_of(outcome, v, c, allowed), reasons=tuple(reasons))

@@ -31,7 +31,6 @@ LEAST_DAYS = 180  # from the first reading to the last
 SOURCES = ("measured", "gap", "before", "ahead")  # of a value; before and ahead of all readings
 # By judgement, checked on 40 US stations. The gain is each sensor's own.
 CHANGE_DAYS = (4, 45, 365)  # a part's correlation between sensors is that of the errors' changes over this
-TRUSTED = 0.9  # share of that correlation which is used, so that no sensor stands in wholly for another
 DOUBTED_CHANGES = 4  # the correlation is halved if it rests on this many independent changes
 MOST_SENSORS = 6  # smoothed together, since the time grows with the cube of their number
 
@@ -176,7 +175,7 @@ def _carried_errors(fits: Sequence[Fit]) -> list[tuple[Floats, Floats]]:
 
     prior = np.diag(variances.ravel())
     for part, lag in enumerate(CHANGE_DAYS):
-        correlation = TRUSTED * _correlation(errors, lag)
+        correlation = _correlation(errors, lag)
         np.fill_diagonal(correlation, 1)
         prior[part::parts, part::parts] = correlation * np.sqrt(np.outer(*[variances[:, part]] * 2))
     correction, variance = _smooth(errors, loads, kept.reshape(len(dates), -1), prior, noise)
