@@ -47,7 +47,8 @@ _STYLE = {
     "margin": {"l": 60, "r": 16, "t": 30, "b": 30},
     "paper_bgcolor": "white",
     "plot_bgcolor": "white",
-    "title": {"x": 0, "xref": "paper", "y": 1, "yanchor": "top", "pad": {"t": 8}, "automargin": True},
+    "title": {"x": 0, "xref": "paper", "y": 1, "yanchor": "top", "automargin": True}
+    | {"pad": {"t": 8, "b": 16}, "font": {"size": 14}},
     "xaxis": _AXIS,
     "yaxis": _AXIS | {"hoverformat": ".3~r"},
 }
@@ -129,7 +130,7 @@ def rain(dates: ArrayLike, mm: Floats) -> list[Trace]:
     missing = np.isnan(mm)
     if not missing.any():
         return [area(dates, mm, "Rain")]
-    unseen = {"line": {"width": 0, "shape": "hvh"}, "hoverinfo": "skip", "meta": BACKDROP}
+    unseen: Trace = {"line": {"width": 0, "shape": "hvh"}, "hoverinfo": "skip", "meta": BACKDROP}
     top = np.nanmax(mm, initial=1)
     return [  # Plotly would fill across a gap, so the fill is a trace apart from the values
         area(dates, top * missing, "Rain not recorded", fillcolor=faded(GREY, 0.3), **unseen),
