@@ -65,7 +65,7 @@ def main(data):
             for _ in range(ROUNDS)
         ]
         ours, theirs = np.median(rounds, axis=0) / len(sites)
-        print(f"{name}, {len(sites)} series: {ours:.1f} ms, Pastas {theirs:.0f} ms, {theirs / ours:.1f} times")
+        print(f"{name}, {len(sites)} series: {ours:.1f} ms, Pastas {theirs:.0f} ms, {theirs / ours:.1f}×")
 
 
 if __name__ == "__main__":

@@ -74,7 +74,15 @@ def simulated():
                 table.drift_low.notna()
             ].mean(),
         }
-    print(pd.DataFrame(rows).T.round(3).to_string(), end="\n\n")
+    print(pd.DataFrame(rows).T.round(3).to_string())
+    for shifted in (False, True):
+        groups = [[s.site for s in made if (s.state != "stable") == shifted] for made in networks]
+        jumped = sum(
+            sr.check(to_records(own)).flags.query("flag == 'level_shift'").site.nunique() for own in groups
+        )
+        print(
+            f"Soil shifted: {shifted}. `check` sees a new sensor at {jumped / sum(map(len, groups)):.0%} of sites"
+        )
 
 
 def shuffle(site, rng, copy):

@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import soilresponse as sr
+from soilresponse.demo.network import lysimeters
 from soilresponse.inspection.flags import clean, screen
-from soilresponse.records import UNITS, Site, to_records, to_sites
+from soilresponse.inspection.suction import wrong_suction_unit
+from soilresponse.records import DAY, UNITS, Site, once_for_each_weather, to_records, to_sites
 
 DAYS = np.arange(1460)
 DROUGHT = slice(900, 960)  # the one long spell without rain
@@ -256,3 +258,24 @@ def test_a_siberian_winter_is_no_dead_thermometer():
     flags = found(altered(tair_c=(days, -45 + swing), tsoil_c=(days, -36 + swing / 3)))
     assert not [name for name, _ in flags if name == "dead_thermometer"]
     assert set(range(500, 560)) <= set(flags["frozen", "theta"])
+
+
+def test_a_silts_dry_winter_is_no_wrong_unit_but_a_year_in_hpa_is():
+    silt = next(one.site for one in lysimeters() if one.site.name == "coast_silt_1")
+    assert not wrong_suction_unit(silt, "suction_kpa", False).any()
+    year = silt.dates.astype("datetime64[Y]") == np.datetime64("2017")
+    in_hpa = replace(silt, suction_kpa=np.where(year, 10, 1) * silt.suction_kpa)
+    assert wrong_suction_unit(in_hpa, "suction_kpa", False)[year].mean() > 0.95
+
+
+def test_depths_share_work_only_while_their_weather_is_the_same():
+    calls = []
+    doubled = once_for_each_weather(lambda site: calls.append(site.name) or 2 * site.precip_mm)
+    site = meadow()
+    doubled(site)[:] = -1  # a caller's own copy
+    assert_array_equal(doubled(replace(site, name="deeper", theta=site.theta / 2)), 2 * site.precip_mm)
+    assert calls == ["meadow"]
+    site.precip_mm[5] = 99
+    assert doubled(site)[5] == 198
+    doubled(replace(site, dates=site.dates + DAY))
+    assert len(calls) == 3

@@ -93,6 +93,7 @@ def test_a_pixel_equals_a_station_that_has_no_probe_to_fail(cube, monkeypatch):
     assert {"stable", "changed"} <= set(stations.summary["state"])
     for _, row in stations.summary[["site", *Verdict().row()]].iterrows():
         pixel = at_station(verdicts.maps, row["site"])
+        row["reason"] = row["reason"].replace(" No other depth confirms it.", "")
         for name, value in row.drop("site").items():
             if "flag_meanings" in pixel[name].attrs:
                 assert words(pixel[name]) == (value or "none")
@@ -149,8 +150,8 @@ def test_a_satellite_in_use_for_two_years_does_not_pass_for_resilient_soils(cube
     result = sr.grid_resilience(part, event=2018, **QUIET)
     assert (result["state"] == "resilient").mean() <= 0.05
     assert (result["state"] == "changed").sum() <= 1
-    assert "for a while up to" in result.warnings[0]
-    assert ("drier" if size > 0 else "wetter") in result.warnings[0]
+    assert "for a while up to" in result.warnings[-1]
+    assert ("drier" if size > 0 else "wetter") in result.warnings[-1]
     withheld = result.table[result.table["reason_code"] == "the whole map drifts"]
     assert len(withheld) == result.maps.attrs["withheld"]
     assert (set(withheld["state"]), set(withheld["cause"])) == ({"inconclusive"}, {"unknown"})

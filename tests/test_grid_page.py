@@ -125,3 +125,13 @@ def test_a_pixel_tells_its_verdict_and_reason_in_words(browser, stored, tmp_path
         text = tab.inner_text("main")
         assert "This does not mean stable" in text and "Natural Earth" in text
         assert "4.0 years before the event and 5.0 after it" in text
+
+
+def test_the_maps_figures_replace_only_themselves(stored, tmp_path):
+    stored.save_figures(tmp_path, "svg")
+    first, *others = sorted(tmp_path.glob("*.svg"))
+    assert any("inconclusive" in path.read_text(encoding="utf-8") for path in (first, *others))
+    first.write_text("edited", encoding="utf-8")
+    with pytest.raises(sr.InputError, match=first.name):
+        stored.save_figures(tmp_path, "svg")
+    assert first.read_text(encoding="utf-8") == "edited"

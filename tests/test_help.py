@@ -6,6 +6,7 @@ import re
 import pytest
 
 import soilresponse as sr
+from soilresponse.api.grid import Options
 
 
 def public_calls():
@@ -39,6 +40,8 @@ def test_every_option_is_explained(name):
     signature, text = inspect.signature(call), inspect.getdoc(call)
     options = signature.parameters.keys() - {"self"}
     assert text
+    if name.startswith("grid_"):
+        options = options - {"options"} | Options.__annotations__.keys()
     if len(options) == 1 and "\n" not in text:  # one line will do, if it names the one argument
         assert f"`{options.pop()}`" in text
         return

@@ -40,7 +40,7 @@ def imported_parts(path):
 
 def test_imports_point_down():
     upward = []
-    for path in PACKAGE.rglob("*.py"):
+    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:  # which names the API, lazily
         home = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         upward += [(path, p) for p in imported_parts(path) if p != home and DEPTH[p] <= DEPTH[home]]
     assert not upward

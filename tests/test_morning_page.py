@@ -8,14 +8,14 @@ import pytest
 from browsing import chromium, visit
 
 import soilresponse as sr
-from soilresponse.records import Site, to_records
+from soilresponse.records import DAY, Site, to_records
 from soilresponse.report import morning, station_map
 from soilresponse.report.words import catalogue
 from soilresponse.trafficability.rules import Obstacle, SuctionSource
 from soilresponse.trafficability.stations import Answer, StationDay, Step
 
 TODAY = np.datetime64("2024-05-01")
-DATES = np.arange(TODAY - 60, TODAY + 8)
+DATES = np.arange(TODAY - 60 * DAY, TODAY + 8 * DAY)
 MACHINE = sr.Machine(24, 0.39)  # needs 11.7 kPa
 PHONE = {"width": 390, "height": 664}
 ODD_NAMES = ["</script><script>window.ran=1</script>", "<img src=x> & {day} $&", "<!--credit-->", "W" * 80]
@@ -50,10 +50,10 @@ def network():
         tensiometer("just short", 11.69, lat=47.2, lon=7.9),
         tensiometer("clay", 18, clay_pct=np.nan),
         tensiometer("storm", 50, storm=TODAY),
-        tensiometer("storm ahead", 30, storm=TODAY + 3),
-        tensiometer("yesterday", 16, until=TODAY - 1),
+        tensiometer("storm ahead", 30, storm=TODAY + 3 * DAY),
+        tensiometer("yesterday", 16, until=TODAY - DAY),
         tensiometer("shallow", 60, depth_cm=15),
-        tensiometer("silent", 60, until=TODAY - 20),
+        tensiometer("silent", 60, until=TODAY - 20 * DAY),
     ]
 
 
@@ -250,7 +250,7 @@ def test_a_page_for_a_day_to_come_says_so(opened, result):
 
 
 def test_old_records_clear_nothing_and_the_charts_say_what_to_do(opened, network):
-    pages = predict(network[:1], today=TODAY + 30).pages()
+    pages = predict(network[:1], today=TODAY + 30 * DAY).pages()
     assert "Add newer data" in pages["charts.html"]
     with opened(pages["report.html"], now="2024-05-31T06:00") as tab:
         assert "No station has data for this day." in tab.inner_text("body") and not shows_yes(tab)

@@ -12,7 +12,7 @@ from soilresponse.demo.simulate import simulate
 from soilresponse.demo.weather import make_weather
 from soilresponse.errors import InputError
 from soilresponse.periods import parse_span
-from soilresponse.records import Site, to_records, to_sites
+from soilresponse.records import DAY, Site, to_records, to_sites
 from soilresponse.resilience import legacy
 from soilresponse.resilience.drought import Passed, droughts, find_event
 from soilresponse.resilience.traits import changes
@@ -28,7 +28,7 @@ def sensor(name, bias, event=2018, **properties):
     return Assessment(
         site=Site.of(name, [], **properties),
         verdict=Verdict(drift=0.0, event_start=span.start, event_end=span.end),
-        periods=PeriodBias(start=EDGES[:-1], end=EDGES[1:] - 1, bias=np.asarray(bias, float)),
+        periods=PeriodBias(start=EDGES[:-1], end=EDGES[1:] - DAY, bias=np.asarray(bias, float)),
     )
 
 

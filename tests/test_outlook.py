@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 import soilresponse as sr
 from soilresponse.demo.simulate import simulate
 from soilresponse.demo.weather import make_weather
-from soilresponse.records import Site, to_records
+from soilresponse.records import DAY, Site, to_records
 from soilresponse.suction.forecast_error import wet_rain, with_forecast_error
 from soilresponse.suction.persistence import carried_forward, least_at_depth
 
 START, READ_DAYS = np.datetime64("2024-05-01"), 40
-TODAY = START + READ_DAYS
+TODAY = START + READ_DAYS * DAY
 DRYING = np.append([3, 2.5, 3.5], np.geomspace(4, 40, READ_DAYS - 3))
 BUNDLED = sr.SuctionModel.bundled()
 
@@ -74,7 +74,7 @@ def test_this_mornings_reading_allows_for_the_rain_still_to_come():
     assert (answers(dry)[0], answers(rainy)[0]) == ("yes", "unknown")
 
 
-@pytest.mark.parametrize("given", [{"depth_cm": 70}, {"retired": (TODAY - 8,)}])
+@pytest.mark.parametrize("given", [{"depth_cm": 70}, {"retired": (TODAY - 8 * DAY,)}])
 def test_a_sensor_that_may_be_silent_clears_nothing_once_it_is(given):
     old, upper = sensor(np.append(DRYING[:-10] * 2, [80]), **given), sensor(DRYING * 0.3, depth_cm=10)
     assert "yes" not in answers(old, upper, rules=sr.Rules(accept_depth=True))
@@ -82,7 +82,7 @@ def test_a_sensor_that_may_be_silent_clears_nothing_once_it_is(given):
 
 def test_a_deep_sensor_does_not_take_unknown_rain_for_none():
     deep, rules = sensor(DRYING * 2, depth_cm=60), sr.Rules(accept_depth=True)
-    gap = replace(deep, precip_mm=np.where(abs(deep.dates - (TODAY - 6)) < 2, np.nan, 0))
+    gap = replace(deep, precip_mm=np.where(abs(deep.dates - (TODAY - 6 * DAY)) < 2 * DAY, np.nan, 0))
     assert (answers(deep, rules=rules)[0], answers(gap, rules=rules)[0]) == ("yes", "unknown")
 
 
@@ -129,12 +129,12 @@ def test_the_band_ahead_of_a_probe_allows_for_the_forecasts_error():
         precip_mm=np.where(ahead, 1, site.precip_mm),
     )
     forecast, observed = (
-        BUNDLED.predict(to_records([site]), today=day).daily.iloc[-1] for day in (today, today + 8)
+        BUNDLED.predict(to_records([site]), today=day).daily.iloc[-1] for day in (today, today + 8 * DAY)
     )
     assert forecast["suction_kpa"] == observed["suction_kpa"]
     assert forecast["low_kpa"] < observed["low_kpa"] and forecast["high_kpa"] > observed["high_kpa"]
-    gap = replace(site, precip_mm=np.where(site.dates == today + 2, np.nan, site.precip_mm))
-    assert BUNDLED.predict(to_records([gap]), today=today).daily["date"].max() == today + 1
+    gap = replace(site, precip_mm=np.where(site.dates == today + 2 * DAY, np.nan, site.precip_mm))
+    assert BUNDLED.predict(to_records([gap]), today=today).daily["date"].max() == today + DAY
 
 
 def test_what_cannot_be_told_is_unknown_and_names_its_cause():

@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 import soilresponse as sr
 from soilresponse.demo.simulate import random_network, simulate
 from soilresponse.demo.weather import make_weather, persistent_noise
+from soilresponse.inspection.breaks import Break, Kind
 from soilresponse.inspection.gauge import weather_breaks
 from soilresponse.periods import parse_span, split
 from soilresponse.physics.stores import climatic_deficit
-from soilresponse.reasons import Doubt, State
-from soilresponse.records import Site, to_records
-from soilresponse.resilience.states import Context, decide
+from soilresponse.reasons import Cause, Doubt, State
+from soilresponse.records import DAY, Site, to_records
+from soilresponse.resilience.states import Context, decide, explained
 from soilresponse.resilience.verdict import Verdict
 
 ALARMS = ["changed", "resilient"]
@@ -135,7 +136,9 @@ def test_min_change_sets_what_counts(steady):
 @pytest.mark.parametrize("gap", [0, 10])
 def test_a_new_sensor_is_no_changed_soil(steady, gap):
     swapped = drier(steady, 0.06, "2019-03-09", 1)
-    swapped.theta[(steady.dates < day("2019-03-10")) & (steady.dates >= day("2019-03-10") - gap)] = np.nan
+    swapped.theta[(steady.dates < day("2019-03-10")) & (steady.dates >= day("2019-03-10") - gap * DAY)] = (
+        np.nan
+    )
     found = verdict(swapped)
     assert found.state not in ALARMS
     # Without a gap, the storm of that day leaves the cause open.
@@ -376,3 +379,17 @@ def test_pfynwalds_weather_break_is_no_changed_soil(data, command, tmp_path):
     table = pd.read_csv(tmp_path / "summary.csv")
     assert table.reason.str.contains("break in the weather record on 2024-01").all()
     assert not table.state.isin(ALARMS).any()
+
+
+def test_a_break_that_the_event_explains_is_not_said_to_be_allowed_for():
+    verdict = Verdict(probability=0.2, p_value=0.5, drift=0.0, threshold=1.0, detection_limit=3.0)
+    context = Context(0.0, 0.0, 0.0, 0.0, 0.0, Cause.NONE, False, 0.0, 1, 5.0, 3.0, 1.0)
+    jump = Break(day("2019-01-22"), Kind.JUMP, -3.0, -4.0, -2.0)
+    kept, overruled = (
+        explained(verdict, State.STABLE, context, "m³/m³", [jump._replace(probability=p)]).row()
+        for p in (0.9, 0.1)
+    )
+    assert "Allowed for: a probable sensor replacement on 2019-01-22" in kept["reason"]
+    assert "Allowed for" not in overruled["reason"]
+    assert "2019-01-22 may be the event's doing" in overruled["reason"]
+    assert (kept["cause"], overruled["cause"]) == ("sensor", "none")

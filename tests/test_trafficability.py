@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import soilresponse as sr
 from soilresponse.errors import InputError
-from soilresponse.records import Site, to_records
+from soilresponse.records import DAY, Site, to_records
 from soilresponse.suction.method import Prediction
 from soilresponse.trafficability.clearance import judge
 from soilresponse.trafficability.evidence import weigh
@@ -65,7 +65,7 @@ def test_a_reading_carries_over_less_its_fall_and_the_rain():
     outcome = judged([*WET_START, 30, 30, np.nan, np.nan])
     assert words(SOURCES, outcome.source[4:]) == ["measured", "carried over", "forecast"]
     assert outcome.traffic.cleared[4:].all()
-    assert outcome.on(START + 6).last_reading == START + 4
+    assert outcome.on(START + 6 * DAY).last_reading == START + 4 * DAY
     assert not judged([*WET_START, 30, 15, np.nan]).traffic.cleared[-1]
     assert judged([*WET_START, 15, 15, np.nan]).traffic.cleared[-1]
     for rain in (9, np.nan):
@@ -84,7 +84,7 @@ def test_a_wet_sensor_forbids_at_the_others_of_its_station():
     deep, elsewhere = (judged([*WET_START, 40, 41, 42, 43], station=name) for name in ("meadow", "wood"))
     shallow = judged([*WET_START, 30, 4, np.nan, np.nan], depth_cm=20, name="upper", station="meadow")
     shallow, deep, elsewhere = (
-        o.traffic for o in by_station([shallow, deep, elsewhere], None, Rules(), START + 6)
+        o.traffic for o in by_station([shallow, deep, elsewhere], None, Rules(), START + 6 * DAY)
     )
     assert deep.cleared[3:].tolist() == [True, False, False, False]  # also after it has fallen silent
     assert words(PERMITS, deep.permits[3:5]) == ["any vehicle", "nothing"]
@@ -117,8 +117,10 @@ def test_pressure_in_bar_is_converted():
 def test_a_limit_beyond_the_sensors_range_is_reported_as_that():
     heavy = Machine(60, 1.5)
     for readings, word in (([*WET_START, 80], "beyond"), ([400, 500, 600, 80], "too wet")):
-        assert word in judged(readings, machine=heavy).on(START + 3).obstacle.code
-    assert judged([*WET_START, 60], machine=Machine(60, 1)).on(START + 3).obstacle.code is Obstacle.TOO_WET
+        assert word in judged(readings, machine=heavy).on(START + 3 * DAY).obstacle.code
+    assert (
+        judged([*WET_START, 60], machine=Machine(60, 1)).on(START + 3 * DAY).obstacle.code is Obstacle.TOO_WET
+    )
 
 
 @pytest.mark.parametrize(
@@ -139,12 +141,16 @@ def test_a_reading_near_a_dielectric_sensors_floor_clears_nothing():
 
 def test_the_answer_is_for_that_very_day():
     outcome = judged(low=[50, 50, 2, 2, 30, 30, 2, 30], theta=np.full(8, 0.3))
-    waiting = outcome.on(START + 2)
-    assert (waiting.may_drive, waiting.cleared_from, waiting.cleared_until) == (False, START + 4, START + 5)
-    assert outcome.on(START + 7).may_drive
-    late = outcome.on(START + 8)
+    waiting = outcome.on(START + 2 * DAY)
+    assert (waiting.may_drive, waiting.cleared_from, waiting.cleared_until) == (
+        False,
+        START + 4 * DAY,
+        START + 5 * DAY,
+    )
+    assert outcome.on(START + 7 * DAY).may_drive
+    late = outcome.on(START + 8 * DAY)
     assert not late.may_drive and np.isnat(late.cleared_from) and "dry on 2024-05-08" in str(late.obstacle)
-    assert not outcome.on(START - 1).may_drive
+    assert not outcome.on(START - DAY).may_drive
 
 
 @given(

@@ -17,7 +17,7 @@ lazy from soilresponse.api.water_balance import water_balance
 lazy from soilresponse.errors import InputError
 lazy from soilresponse.trafficability.rules import Machine, Rules
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "InputError",
     "Machine",

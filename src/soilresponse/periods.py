@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from soilresponse.errors import InputError
-from soilresponse.records import Bools, Dates, Ints
+from soilresponse.records import DAY, MONTH, YEAR, Bools, Dates, Ints
 
 PERIOD_MONTHS = {"year": 12, "half-year": 6, "quarter": 3, "month": 1, "two-years": 24}
 
@@ -45,7 +45,8 @@ def parse_span(text: object, option: str) -> Span:
     try:
         if found:
             first, last = np.datetime64(found[1]), np.datetime64(found[2] or found[1])
-            span = Span(first.astype("datetime64[D]"), (last + 1).astype("datetime64[D]") - 1)
+            after = last + {"Y": YEAR, "M": MONTH, "D": DAY}[np.datetime_data(last.dtype)[0]]
+            span = Span(first.astype("datetime64[D]"), after.astype("datetime64[D]") - DAY)
             if span.start <= span.end:
                 return span
     except ValueError:

@@ -23,6 +23,7 @@ UNITS = {name: v.unit for name, v in (MEASURED | SUBDAILY | ENSEMBLE).items()}  
 TEXTS = ("station", "theta_unit", "missing_sensors", "weather_from", "event")
 KNOWN_DATES = ("replaced", "managed", "retired")  # in a Dataset, ISO dates with blanks between them
 YEAR_DAYS = 365.25
+DAY, MONTH, YEAR = np.timedelta64(1, "D"), np.timedelta64(1, "M"), np.timedelta64(1, "Y")  # to step dates by
 NO_DATE = np.datetime64("NaT", "D")
 
 
@@ -182,7 +183,7 @@ def to_sites(records: xr.Dataset) -> list[Site]:
 def to_records(sites: Sequence[Site]) -> xr.Dataset:
     """The sites on one calendar. Variables that no site has are left out."""
     ends = [day for site in sites if len(site.dates) for day in site.dates[[0, -1]]]
-    time = np.arange(min(ends), max(ends) + 1) if ends else np.array([], "datetime64[D]")
+    time = np.arange(min(ends), max(ends) + DAY) if ends else np.array([], "datetime64[D]")
     daily = {}
     for key, unit in UNITS.items():
         if any(np.isfinite(getattr(site, key)).any() for site in sites):

@@ -18,11 +18,12 @@ from soilresponse.api.resilience import When, question_of
 from soilresponse.api.suction import SuctionModel
 from soilresponse.errors import InputError
 from soilresponse.io.model_file import load_model
-from soilresponse.io.output import Run
+from soilresponse.io.output import Run, write_folder
 from soilresponse.periods import parse_span
 from soilresponse.published.autoencoder import WITHIN_KM
 from soilresponse.records import to_records, to_sites
 from soilresponse.report import maps as pages
+from soilresponse.report.export import figure_files
 from soilresponse.report.figures import to_plotly
 from soilresponse.report.map_figure import in_words, map_figure
 from soilresponse.trafficability.rules import Machine, Rules
@@ -168,6 +169,19 @@ class Maps:
     def html(self) -> str:
         """The report as one offline page."""
         return pages.page(self.maps)
+
+    def save_figures(self, folder: PathLike, file_format: str = "pdf") -> None:
+        """Write every figure of the report as a file. They replace only what this call wrote before.
+
+        Parameters
+        ----------
+        folder : path
+            Where to write. It is made if need be.
+        file_format : {"pdf", "svg", "png"}, default "pdf"
+            The figures are 180 mm wide, and PNG has 300 dots per inch.
+        """
+        files = {Path(path).name: data for path, data in figure_files([self.html()], file_format).items()}
+        write_folder(folder, files, Run("grid figures", {"maps": self.maps.attrs["title"]}))
 
     def __repr__(self) -> str:
         return "\n".join([self.maps.attrs["title"], self.summary.to_string(index=False), *self.warnings])

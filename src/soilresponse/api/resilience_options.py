@@ -12,7 +12,7 @@ from soilresponse.errors import InputError
 from soilresponse.io.layout import matches
 from soilresponse.io.notes import some
 from soilresponse.periods import Span, parse_span
-from soilresponse.records import Site, Station, name_key
+from soilresponse.records import DAY, Site, Station, name_key
 from soilresponse.resilience.verdict import Question
 
 type When = int | str | date | None
@@ -105,7 +105,7 @@ def with_dates(sites: list[Site], kind: str, given: Known) -> list[Site]:
     for name, days in (given if isinstance(given, Mapping) else {"*": given}).items():
         spans = [parse_span(day, f"--{kind}") for day in listed(days)]  # a vague one is broken at both ends
         dates = tuple(
-            day for s in spans for day in ((s.start,) if s.start == s.end else (s.start, s.end + 1))
+            day for s in spans for day in ((s.start,) if s.start == s.end else (s.start, s.end + DAY))
         )
         for site in _named_sites(str(name), list(by_name.values())) or [named(name, by_name)]:
             by_name[site.name] = replace(site, **{kind: getattr(site, kind) + dates})

@@ -13,7 +13,7 @@ OutFile = Annotated[Path, typer.Option("--out", help="File to write.")]
 Report = Annotated[bool, typer.Option("--report/--no-report", help="Write report.html.")]
 Figures = Annotated[
     Literal["pdf", "svg", "png"] | None,
-    typer.Option(help="Also write every figure of the report in this format, into figures/."),
+    typer.Option(help="Also write every figure of the report as a file in this format."),
 ]
 Check = Annotated[bool, typer.Option("--check/--no-check", help="Set aside the readings that `check` flags.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seed for whatever is random.")]

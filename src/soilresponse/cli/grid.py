@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from soilresponse.cli.commands import Variational, WithinKm
-from soilresponse.cli.common import Check, Report, Seed, note, show
+from soilresponse.cli.common import Check, Figures, Report, Seed, note, show
 from soilresponse.cli.inputs import takes_options
 from soilresponse.cli.resilience import Baseline, End, Event, MinChange, SettlingDays, YearStart
 from soilresponse.cli.suction import AcceptDepth, Limits, Model, Pressure, Tyres, Weight, machine_and_rules
@@ -62,13 +62,16 @@ def _shared(
     return {"data": inputs, "out": out, "check": check, "report": report} | reading | running
 
 
-def _tell(result: Maps, out: Path) -> None:
+def _tell(result: Maps, out: Path, figures: str | None) -> None:
     for sentence in result.warnings:
         note(sentence)
     show(result.summary)
     if len(pairs := result.comparison):
         show(pairs[["site", "product", "station_auv", "product_auv", "reason"]])
     note(f"The maps are in {out}")
+    if figures:
+        result.save_figures(folder := Path(f"{out}.figures"), figures)
+        note(f"The figures are in {folder}")
 
 
 @takes_options(_shared)
@@ -91,12 +94,13 @@ def resilience(
             help="The products have no other change: a drift of the whole map is the soils'.",
         ),
     ] = False,
+    figures: Figures = None,
 ) -> None:
     """Did each pixel's soil come back after the drought?"""
     shared |= {"event": event, "baseline": baseline, "end": end, "year_start": year_start}
     shared |= {"settling_days": settling_days, "min_change": min_change, "same_satellite": same_satellite}
     result = grid_resilience(weather=weather, replaced=replaced or (), **shared)
-    _tell(result, shared["out"])
+    _tell(result, shared["out"], figures)
 
 
 @takes_options(_shared)
@@ -109,10 +113,12 @@ def suction(
     tyres: Tyres = False,
     accept_depth: AcceptDepth = False,
     limits: Limits = None,
+    figures: Figures = None,
 ) -> None:
     """Each pixel's daily suction with its band, and trafficability."""
     machine, rules = machine_and_rules(weight, pressure, tyres, accept_depth, limits)
-    _tell(grid_suction(weather=weather, model=model, machine=machine, rules=rules, **shared), shared["out"])
+    result = grid_suction(weather=weather, model=model, machine=machine, rules=rules, **shared)
+    _tell(result, shared["out"], figures)
 
 
 @takes_options(_shared)
@@ -126,8 +132,9 @@ def auv(
     variational: Variational = False,
     within_km: WithinKm = 30.0,
     seed: Seed = 0,
+    figures: Figures = None,
 ) -> None:
     """Each pixel's autoencoder value and type, and stations beside the products."""
     records = read(stations, sites=sites) if stations else None
     result = grid_auv(stations=records, variational=variational, within_km=within_km, seed=seed, **shared)
-    _tell(result, shared["out"])
+    _tell(result, shared["out"], figures)

@@ -18,6 +18,7 @@ from soilresponse.demo.network import DROUGHT, NEW_SENSORS, REFERENCE, input_fil
 from soilresponse.demo.simulate import Simulated
 from soilresponse.io.network import FILE_NAME
 from soilresponse.io.output import Content, Run, write_file, write_folder
+from soilresponse.records import DAY
 from soilresponse.report import figures as fig
 from soilresponse.report.export import figure_files
 from soilresponse.report.page import (
@@ -183,7 +184,7 @@ def run_demo(seed: int = 0, progress: Callable[[str], None] = lambda _: None) ->
 
 def _as_known_on(records: xr.Dataset, today: np.datetime64) -> xr.Dataset:
     """Readings up to that day, and the next days' weather standing in for a forecast."""
-    known = records.sel(time=slice(None, today + FORECAST_DAYS))
+    known = records.sel(time=slice(None, today + FORECAST_DAYS * DAY))
     return known.assign(
         {name: known[name].where(known["time"] <= today) for name in ("theta", "suction_kpa")}
     )

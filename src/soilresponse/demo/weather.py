@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from soilresponse.physics.seasons import year_fraction
-from soilresponse.records import YEAR_DAYS, Dates, Floats
+from soilresponse.records import DAY, YEAR_DAYS, Dates, Floats
 
 # All constants and climates are judgement: plausible, and fitted to no record.
 WARMEST_DAY = 200  # of the year, in the north
@@ -100,7 +100,7 @@ def make_weather(
     pet = (1 + min(0.9, abs(climate.lat) / 58) * sun) * np.exp(0.1 * warmth - 0.2 * cloud)
     pet *= climate.pet_mm / YEAR_DAYS / pet.mean()
 
-    middle = None if drought is None else np.datetime64(str(drought), "D") + warmest_day(climate.lat)
+    middle = None if drought is None else np.datetime64(str(drought), "D") + warmest_day(climate.lat) * DAY
     if middle is not None:
         dry = np.abs((dates - middle).astype(int)) <= DROUGHT_DAYS
         rain[dry] *= np.sqrt(DROUGHT_RAIN) * (rng.random(dry.sum()) < np.sqrt(DROUGHT_RAIN))

@@ -27,7 +27,7 @@ type Analysis = Callable[[Iterable[Site]], Arrays]  # "pixel" has the flat indic
 NO_FLAG = -1
 MOST_IN_LEGEND = 6  # judgement: flags that fit into a long name
 DAYS = {"units": "days since 1970-01-01", "calendar": "proleptic_gregorian"}
-_EMPTY = {"f": np.nan, "i": NO_FLAG, "M": np.datetime64("NaT"), "O": None}
+_EMPTY = {"f": np.nan, "i": NO_FLAG, "M": np.datetime64("NaT", "D"), "O": None}
 
 
 class Meaning(NamedTuple):

@@ -22,7 +22,7 @@ from soilresponse.inspection.breaks import Break
 from soilresponse.inspection.priors import PRIORS
 from soilresponse.periods import Span
 from soilresponse.reasons import Cause
-from soilresponse.records import NO_DATE, Dates, Floats, Ints, Site, Station, percent_unit
+from soilresponse.records import NO_DATE, YEAR, Dates, Floats, Ints, Site, Station, percent_unit
 from soilresponse.resilience.default import assess_station
 from soilresponse.resilience.verdict import (
     FALSE_DISCOVERY_RATE,
@@ -174,7 +174,7 @@ def map_resilience(
     """After a step that most pixels share, all are judged again with its date as a known new sensor."""
     cube = job.cube
     first, last = cube.days[[0, -1]].astype("datetime64[Y]")
-    years = np.arange(first - 1, last + 1)  # a year from July to June counts for its first
+    years = np.arange(first - YEAR, last + YEAR)  # a year from July to June counts for its first
     analysis = _Verdicts(question, min_change, check, replaced, cube.days, years, regions_of(cube.grid))
     tiles = job.run(analysis, "verdicts", "Judging pixels")
     maps, (sums, counts) = tiles.maps(), _pooled(tiles)

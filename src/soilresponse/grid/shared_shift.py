@@ -18,7 +18,7 @@ from soilresponse.io.cubes.geometry import Grid
 from soilresponse.periods import Span
 from soilresponse.physics.seasons import harmonics, year_fraction
 from soilresponse.reasons import Cause, Doubt, State
-from soilresponse.records import YEAR_DAYS, Bools, Dates, Floats, Ints
+from soilresponse.records import DAY, YEAR, YEAR_DAYS, Bools, Dates, Floats, Ints
 from soilresponse.resilience.states import SIGNIFICANT
 
 # Steps, by judgement:
@@ -65,7 +65,7 @@ def shared_steps(days: Dates, sums: Floats, counts: Floats, drought: Span) -> It
     days, counts = days[seen], counts[used][:, seen]
     sums = _without_seasons(days, sums[used][:, seen], counts)
     share = counts.sum(axis=1) / counts.sum()
-    calm, free = ~Span(drought.start, drought.end + WIDTHS[-1]).holds(days), np.ones(len(days), bool)
+    calm, free = ~Span(drought.start, drought.end + WIDTHS[-1] * DAY).holds(days), np.ones(len(days), bool)
     free[:LEAST_DAYS] = free[-LEAST_DAYS:] = False
     for _ in range(MOST_STEPS):
         by_region = [_contrast(sums, counts, width) for width in WIDTHS]
@@ -151,7 +151,7 @@ def withhold_doubtful(maps: Arrays, bias: Floats, years: Dates) -> Shared:
     shrinks towards zero where the pixel alone leaves a shift in doubt.
     """
     # A year from July to June may begin in the year before the event's.
-    after = years >= maps["event_start"].astype("datetime64[Y]")[:, None] - 1
+    after = years >= maps["event_start"].astype("datetime64[Y]")[:, None] - YEAR
     bias = np.where(after & np.isfinite(maps["drift"])[:, None], bias, np.nan)
     late = np.isfinite(bias) & (np.cumsum(np.isfinite(bias)[:, ::-1], axis=1)[:, ::-1] <= LATE_YEARS)
     end = bias.sum(axis=1, where=late) / np.where(late.any(axis=1), late.sum(axis=1), np.nan)

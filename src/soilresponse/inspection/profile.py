@@ -185,7 +185,7 @@ class Profile:
                 added[day:] += shape * counted[n]
                 doubt[day:] += shape**2 * unsure[n]
         later = np.cumsum(steps[:, :0:-1], axis=1)[:, ::-1]  # the steps after each day
-        shape = self.priors.jump * scaling(own.response.expected / own.level - 1)
-        theta = own.site.theta - own.level * (added - shape * later[0])
-        reach = Z95 * own.level * np.sqrt(np.maximum(doubt + shape**2 * later[1], 0))
+        jump = self.priors.jump * scaling(own.response.expected / own.level - 1)
+        theta = own.site.theta - own.level * (added - jump * later[0])
+        reach = Z95 * own.level * np.sqrt(np.maximum(doubt + jump**2 * later[1], 0))
         return np.array([theta, theta - reach, theta + reach]).clip(0, 1)

@@ -10,7 +10,7 @@ from soilresponse.inspection.breaks import Kind
 from soilresponse.inspection.jumps import Jumps, jumps
 from soilresponse.inspection.priors import Priors
 from soilresponse.inspection.quarters import Quarters, as_date, in_years, quarter_of
-from soilresponse.records import Floats
+from soilresponse.records import DAY, Floats
 
 ALL = -1  # in place of a sensor's number
 # By judgement:
@@ -83,7 +83,7 @@ def _visits(
     """The error that new probes share, after each outage of most sensors. `odds` are daily, from `first`."""
     edges = np.flatnonzero(np.diff(odds > LEAST_VISIT, prepend=False, append=False))
     for start, stop in edges.reshape(-1, 2):
-        date = first + stop - 1
+        date = first + (stop - 1) * DAY
         column = np.concatenate([scaling(own.wetness) * own.since(date) for own in sensors])
         yield Term(Kind.VISIT, date, ALL, np.log(odds[start:stop].max()), priors.jump * column)
 

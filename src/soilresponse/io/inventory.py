@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from soilresponse.io.stations import undated
-from soilresponse.records import Site, name_key, station_of
+from soilresponse.records import DAY, Site, name_key, station_of
 
 
 class LostFile(NamedTuple):
@@ -57,7 +57,7 @@ class Inventory:
         if self.retired:  # a sensor is expected until its date
             read = [site.dates[np.isfinite(np.fmin(site.theta, site.suction_kpa))][-1:] for site in sites]
             self.retired = {
-                name: day for name, day in self.retired.items() if (day <= np.hstack(read) + 1).any()
+                name: day for name, day in self.retired.items() if (day <= np.hstack(read) + DAY).any()
             }
         absent, missing = self.absent(), defaultdict(list)
         by_key = {name_key(name): stations for name, stations in self.names.items()}

@@ -25,12 +25,12 @@ from soilresponse.io.ledger import account_for
 from soilresponse.io.limits import require_series, require_site_days
 from soilresponse.io.network import NetworkSettings, Settings
 from soilresponse.io.notes import ColumnUse, NoReadings, Notes, NotRecords, OtherContent, short, some
+from soilresponse.io.open_meteo import Forecast, OpenMeteo, Reanalysis
 from soilresponse.io.properties import combined
 from soilresponse.io.stations import StationSeries, across_sheets, build_station, name_by_stem
 from soilresponse.io.tables import RawTable
 from soilresponse.io.weather import OPEN_METEO, Sources, WeatherFiles, WeatherSource, make_site
 from soilresponse.records import Site, grouped, name_key
-lazy from soilresponse.io.open_meteo import Forecast, OpenMeteo, Reanalysis
 
 RESULT_HEADINGS = ({"theta_low", "theta_high", "source"}, {"low_kpa", "high_kpa"})  # modelled, not measured
 # Any other file without records may be a failed download.

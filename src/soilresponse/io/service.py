@@ -11,9 +11,9 @@ from time import monotonic, sleep
 from typing import Any
 from urllib.parse import quote, quote_plus
 
-import httpx
 from rich.console import Console
 from rich.progress import track
+lazy import httpx
 
 from soilresponse import __version__
 from soilresponse.errors import InputError

@@ -7,6 +7,7 @@ from soilresponse.records import Bools, Floats
 TENSIOMETER_MOST_KPA = 100.0  # water boils before this, so a sensor that reads more is of another kind
 TENSIOMETER_RANGE_KPA = 85.0  # the most that one reads in practice
 TENSIOMETER_CEILING_KPA = 76.0  # it then sags, so this is what dry soil reads
+NEAR_CEILING_KPA = 0.9 * TENSIOMETER_CEILING_KPA
 BELOW_FLOOR_KPA = 6.0  # a dielectric sensor never reads this low, however wet the soil
 NEAR_FLOOR_KPA = 15.0  # in wet soil it wanders between its floor of about 9 kPa and this
 PROOF_READINGS = 3  # readings beyond a limit that show the kind of sensor; one may be a glitch
@@ -18,7 +19,7 @@ def at_tensiometers_end(kpa: Floats | float) -> Bools | bool:
     That holds from 90 % of TENSIOMETER_CEILING_KPA up to TENSIOMETER_MOST_KPA. A higher reading is from
     another kind of sensor.
     """
-    return (kpa >= 0.9 * TENSIOMETER_CEILING_KPA) & (kpa <= TENSIOMETER_MOST_KPA)
+    return (kpa >= NEAR_CEILING_KPA) & (kpa <= TENSIOMETER_MOST_KPA)
 
 
 def proven_dielectric(kpa: Floats) -> Bools:

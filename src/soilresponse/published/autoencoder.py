@@ -15,7 +15,7 @@ import pandas as pd
 from soilresponse.errors import InputError, SiteDeclined
 from soilresponse.published.network import Architecture, Ensemble
 from soilresponse.reasons import Doubt, Reason
-from soilresponse.records import VOLUMETRIC, YEAR_DAYS, Floats, Site, grouped
+from soilresponse.records import DAY, VOLUMETRIC, YEAR_DAYS, Floats, Site, grouped
 from soilresponse.suction.method import Arrays, Header
 lazy from soilresponse.published.training import HOLDOUT, train
 
@@ -263,7 +263,7 @@ def _shared_period(one: Site, other: Site) -> list[Site]:
     if not all(days.size for days in read):
         raise SiteDeclined(Reason(Doubt.NO_READINGS, "One of the two has no water content."))
     start, end = max(days[0] for days in read), min(days[-1] for days in read)
-    return [site.cut(slice(*np.searchsorted(site.dates, [start, end + 1]))) for site in (one, other)]
+    return [site.cut(slice(*np.searchsorted(site.dates, [start, end + DAY]))) for site in (one, other)]
 
 
 def compare(autoencoder: Autoencoder, sites: Sequence[Site], within_km: float = WITHIN_KM) -> list[Pair]:

@@ -20,7 +20,7 @@ from soilresponse.periods import PERIOD_MONTHS, Span, first_month, split
 from soilresponse.published.network import Architecture, Ensemble
 from soilresponse.published.stl_features import weather_features
 from soilresponse.reasons import Doubt, Reason, Remark, State, sentences
-from soilresponse.records import Floats, Site
+from soilresponse.records import DAY, Floats, Site
 from soilresponse.resilience.drought import cut_to_question, find_event
 from soilresponse.resilience.verdict import Assessment, PeriodBias, Question, Verdict
 lazy from soilresponse.published.training import train
@@ -170,7 +170,12 @@ def period_bias(site: Site, expected: Floats, question: Question, months: int = 
     bias = np.where(days * step >= LEAST_SCORED * np.diff(edges).astype(int), total / days.clip(1), np.nan)
     none = np.full(len(bias), np.nan)
     return PeriodBias(
-        start=edges[:-1], end=edges[1:] - 1, days=days.astype(float), bias=bias, bias_low=none, bias_high=none
+        start=edges[:-1],
+        end=edges[1:] - DAY,
+        days=days.astype(float),
+        bias=bias,
+        bias_low=none,
+        bias_high=none,
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from soilresponse.periods import Span
-from soilresponse.records import Site
+from soilresponse.records import DAY, YEAR, Site
 from soilresponse.report import borders
 from soilresponse.report import resilience_figures as figures
 from soilresponse.report.page import (
@@ -92,7 +92,7 @@ def page(
 
 def _short(event: Span) -> str:
     year = event.start.astype("datetime64[Y]")
-    return str(year) if event == (year, year + 1 - np.timedelta64(1, "D")) else str(event)
+    return str(year) if event == (year, year + YEAR - DAY) else str(event)
 
 
 def _panels(answer: Answer, reference: Site | None) -> Iterator[tuple[str, Callable[[], Iterable[Block]]]]:

@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 
 from soilresponse.physics.curves import FIELD_CAPACITY_KPA, WILTING_POINT_KPA
+from soilresponse.physics.sensors import NEAR_CEILING_KPA
 from soilresponse.reasons import sentences
-from soilresponse.records import percent_unit
+from soilresponse.records import DAY, percent_unit
 from soilresponse.report import figures as fig
 from soilresponse.report.page import Block, Chart, Facts, Heading, Note, Sites, Table, render
 from soilresponse.suction.band import NO_LIMIT_KPA
-from soilresponse.suction.thresholds import NEAR_CEILING_KPA, SEASONS, YEAR, Drier, DryDays
+from soilresponse.suction.thresholds import SEASONS, YEAR, Drier, DryDays
 from soilresponse.trafficability.outcome import SuctionOutcome
 
 DAYS_BEFORE, DAYS_AHEAD = 45, 16  # in the close view
@@ -96,7 +97,7 @@ def _latest_table(outcomes: Sequence[SuctionOutcome], latest: pd.DataFrame) -> T
         "measured_kpa": "Measured (kPa)",
         "depth": ("Depth (cm)", "g"),
     }
-    limit = f"From about {NEAR_CEILING_KPA:g} kPa, a tensiometer's reading means that or more. "
+    limit = f"From about {NEAR_CEILING_KPA:.0f} kPa, a tensiometer's reading means that or more. "
     caption = (limit if latest["measured_kpa"].notna().any() else "") + "Click a row to see the site."
     return Table(rows, columns, caption=caption, digits=".1f")
 
@@ -204,7 +205,7 @@ def _outlook(outcome: SuctionOutcome, drier: Drier, today: np.datetime64) -> dic
     dates = outcome.site.dates
     ahead = drier.probability[dates >= today] if today in dates else np.array([np.nan])
     known = int(np.append(np.isnan(ahead), True).argmax())  # days in a row
-    none = f"none up to {today + known - 1}" if known else "unknown"
+    none = f"none up to {today + (known - 1) * DAY}" if known else "unknown"
     years = [count for count in drier.counts if count.season == YEAR and count.days and count.start <= today]
     return {
         "site": outcome.site.name,

@@ -16,7 +16,7 @@ from soilresponse.inspection.terms import ALL
 from soilresponse.periods import Span, first_month
 from soilresponse.physics.stores import climatic_anomaly
 from soilresponse.reasons import ALARMS, Cause, Doubt, Reason, State
-from soilresponse.records import Bools, Floats, Site, Station
+from soilresponse.records import DAY, Bools, Floats, Site, Station
 from soilresponse.resilience import describe
 from soilresponse.resilience.drought import BASELINE_YEARS, NO_EVENT, cut_to_question, find_event, severity
 from soilresponse.resilience.evidence import Evidence, weigh
@@ -56,7 +56,7 @@ def assess_station(
         event = None
         with suppress(SiteDeclined):
             event = find_event(longest, question)
-        unused = Span(question.baseline.end + 1, event.start - 1) if event and question.baseline else None
+        unused = Span(question.baseline.end + DAY, event.start - DAY) if event and question.baseline else None
         if unused not in models:
             models[unused] = list(profiles(sensors, unused, priors))
         found = {
@@ -138,7 +138,7 @@ def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | N
     agreeing = evidence.shifted & (evidence.lasting == (outcome is State.CHANGED))
     weights = evidence.weights(agreeing if outcome in ALARMS else True)
     bias = -mean * (own.residual - _faults(evidence, k))
-    last = own.time > max(own.time[-1] - LAST_YEARS, in_years(event.end + 1))
+    last = own.time > max(own.time[-1] - LAST_YEARS, in_years(event.end + DAY))
     drifts = bias[:, last].mean(axis=1) - bias[:, own.time < in_years(event.start)].mean(axis=1)
     drift = float(weights @ drifts)
     reach = Z95 * float(np.sqrt(error**2 + weights @ (drifts - drift) ** 2))
@@ -159,7 +159,7 @@ def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | N
 
 def _context(found: Assessment, evidence: Evidence, k: int, event: Span, threshold: float) -> Context:
     own, weights = evidence.profile.sensors[k], evidence.weights()
-    time, mean, start, stop = own.time, 100 * own.level, in_years(event.start), in_years(event.end + 1)
+    time, mean, start, stop = own.time, 100 * own.level, in_years(event.start), in_years(event.end + DAY)
     before = time < start
     late = time > time[-1] - LAST_YEARS
 
@@ -230,7 +230,7 @@ def _require_enough(own: Quarters, before: Bools, event: Span) -> None:
             "and about {needed} are needed."
         )
         raise SiteDeclined(Reason(Doubt.NO_BASELINE, text, years=years, event=event, needed=BASELINE_YEARS))
-    if _years(own.time[own.time > in_years(event.end + 1)]) < YEARS_AFTER:
+    if _years(own.time[own.time > in_years(event.end + DAY)]) < YEARS_AFTER:
         text = "Too early to tell: the readings cover under a year after the event ({event})."
         raise SiteDeclined(Reason(Doubt.TOO_EARLY, text, event=event))
     if own.response.nse < LEAST_NSE:

@@ -10,7 +10,7 @@ from soilresponse.inspection.priors import PRIORS
 from soilresponse.inspection.profile import Z95
 from soilresponse.inspection.quarters import Quarters, in_years
 from soilresponse.periods import Span, split
-from soilresponse.records import Bools, Floats
+from soilresponse.records import DAY, Bools, Floats
 from soilresponse.resilience.verdict import PeriodBias
 
 # By judgement:
@@ -35,7 +35,7 @@ def yearly_bias(own: Quarters, bias: Floats, first_month: int) -> PeriodBias:
     reach = Z95 * YEAR_SCATTER * 100 * own.level * own.scatter * (days.max() / np.maximum(days, 1)) ** 0.25
     return PeriodBias(
         start=edges[:-1],
-        end=edges[1:] - 1,
+        end=edges[1:] - DAY,
         days=days.astype(float),
         bias=mean,
         bias_low=mean - reach,

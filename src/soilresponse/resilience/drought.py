@@ -10,7 +10,7 @@ from soilresponse.errors import SiteDeclined
 from soilresponse.periods import Span, first_month, parse_span, split
 from soilresponse.physics.stores import DROUGHT_DAYS, climatic_anomaly, climatic_deficit
 from soilresponse.reasons import Doubt, Reason
-from soilresponse.records import YEAR_DAYS, Dates, Floats, Site
+from soilresponse.records import DAY, YEAR_DAYS, Dates, Floats, Site
 from soilresponse.resilience.verdict import Question
 
 # By judgement:
@@ -99,13 +99,13 @@ def find_event(site: Site, question: Question) -> Span:
             fitting = free & (before >= least_before - SLACK_YEARS) & (after >= least_after - SLACK_YEARS)
             if fitting.any():
                 chosen = int(np.argmax(np.where(fitting, worst, -np.inf)))
-                return Span(edges[chosen], edges[chosen + 1] - 1)
+                return Span(edges[chosen], edges[chosen + 1] - DAY)
     raise SiteDeclined(NO_EVENT)
 
 
 def severity(site: Site, event: Span, anomaly: Floats) -> dict[str, Any]:
     """The event's largest 30-day deficit, and the peak of `anomaly` in the half-years centred on it."""
-    later = Span(event.start + DROUGHT_DAYS // 2, event.end + DROUGHT_DAYS // 2)
+    later = Span(event.start + DROUGHT_DAYS // 2 * DAY, event.end + DROUGHT_DAYS // 2 * DAY)
     return {
         "event_deficit_mm": float(
             np.fmax.reduce(climatic_deficit(site)[event.holds(site.dates)], initial=np.nan)
@@ -129,7 +129,7 @@ def droughts(site: Site, question: Question, event: Span | None) -> list[Drought
     found = [drought(event)] if event else []
     to_beat = found[0].severity if event else -np.inf
     for year in np.flatnonzero((worst >= LEAST_SEVERITY) & (before > -1) & (after > -1)):
-        other = drought(Span(edges[year], edges[year + 1] - 1))
+        other = drought(Span(edges[year], edges[year + 1] - DAY))
         if event and other.span.start <= event.end and event.start <= other.span.end:
             continue
         why = _why_passed(other.span, question, before[year], after[year])

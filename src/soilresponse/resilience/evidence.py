@@ -20,7 +20,7 @@ from soilresponse.inspection.quarters import in_years
 from soilresponse.inspection.selection import probabilities, select_each, whitened
 from soilresponse.inspection.terms import SUDDEN_YEARS, ramp, scaling
 from soilresponse.periods import Span
-from soilresponse.records import Bools, Floats
+from soilresponse.records import DAY, Bools, Floats
 
 # The prior, by judgement:
 CHANCE = 0.5  # that an event shifts the soil: even odds
@@ -115,7 +115,7 @@ class Evidence:
 
 def weigh(profile: Profile, event: Span) -> Evidence:
     """Fit the profile without a shift at the event and with each shape of one, for each amount of scatter."""
-    start, stop, count = in_years(event.start), in_years(event.end + 1), len(profile.sensors)
+    start, stop, count = in_years(event.start), in_years(event.end + DAY), len(profile.sensors)
     tried = shapes(start, stop, float(profile.time.max()))
     alike = np.exp(-abs(profile.depth[:, None] - profile.depth) / ALIKE_CM)
     alike += 1e-9 * np.eye(count)  # depths under 1 cm count as one

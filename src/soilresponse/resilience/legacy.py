@@ -183,7 +183,7 @@ def pooled(panel: Panel, years_after: Collection[int], control: Panel | None = N
         return Effect(stations, effect)
     memory, years = SHARED_MEMORY if fewest > 1 else OWN_MEMORY, np.arange(len(weights))
     correlation = memory ** np.abs(years[:, None] - years)
-    shared = max(excess.mean(), 0) / (2 * (1 - memory)) * (weights @ correlation @ weights)
+    shared = float(np.maximum(excess.mean(), 0) / (2 * (1 - memory)) * (weights @ correlation @ weights))
     parts = [(shared, len(excess)), *([(between, fewest - 1)] if fewest > 1 else [])]
     if not (variance := sum(part for part, _ in parts)) > 0:
         return Effect(stations, effect)

@@ -6,6 +6,7 @@ import numpy as np
 
 from soilresponse.periods import Span
 from soilresponse.reasons import State
+from soilresponse.records import DAY
 from soilresponse.resilience.verdict import Assessment, CurveComparison
 from soilresponse.retention.measures import Pairs
 from soilresponse.retention.shift import curve_shift
@@ -19,11 +20,11 @@ def with_curve_shift(assessment: Assessment) -> Assessment:
         return assessment
     judged = assessment.judged or Span(*site.dates[[0, -1]])
     last = min(periods.end[np.isfinite(departure)][-1], judged.end)
-    before, final = Span(judged.start, verdict.event_start - 1), Span(last - 364, last)
+    before, final = Span(judged.start, verdict.event_start - DAY), Span(last - 364 * DAY, last)
     name, later, bias = "Final year", final, verdict.drift if verdict.state is State.CHANGED else np.nan
     if verdict.state is State.RESILIENT:
         peak = np.nanargmax(np.abs(departure))
         name, bias, start = "Largest bias", departure[peak], periods.start[peak]
-        later = Span(start, min(max(periods.end[peak], start + 364), last))
+        later = Span(start, min(max(periods.end[peak], start + 364 * DAY), last))
     spans = {"Before the event": before, name: later} | {"Final year": final}
     return replace(assessment, curve=CurveComparison(spans, name, curve_shift(pairs, before, later), bias))

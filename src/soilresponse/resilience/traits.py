@@ -12,7 +12,7 @@ lazy from scipy.special import stdtrit
 
 from soilresponse.compiled import kernel
 from soilresponse.periods import Span
-from soilresponse.records import Bools, Floats
+from soilresponse.records import DAY, Bools, Floats
 from soilresponse.resilience.verdict import Assessment, Question
 
 TRAITS = {"wet_plateau": "{}", "dry_floor": "{}", "dry_down_time": "days", "rise_per_mm": "{}/mm"}  # units
@@ -96,7 +96,7 @@ def changes(assessment: Assessment, question: Question) -> Iterator[Change]:
     if not assessment.homogenised.size or not periods.start.size or np.isnat(verdict.event_start):
         return
     theta = np.where(np.isfinite(site.theta), 100 * assessment.homogenised[0], np.nan)
-    starts, stops = (np.searchsorted(site.dates, days) for days in (periods.start, periods.end + 1))
+    starts, stops = (np.searchsorted(site.dates, days) for days in (periods.start, periods.end + DAY))
     years = list(map(slice, starts, stops, strict=True))
     read = np.array([np.isfinite(theta[year]).sum() for year in years])
     whole = read >= max(LEAST_DAYS, LEAST_COVER * float(np.median(read)))

@@ -12,7 +12,7 @@ from soilresponse.inspection.breaks import STEPS, Break, Kind
 from soilresponse.periods import Span
 from soilresponse.physics.stores import climatic_deficit
 from soilresponse.reasons import ALARMS, Cause, Reason, State, sentences
-from soilresponse.records import NO_DATE, Bools, Dates, Floats, Site
+from soilresponse.records import DAY, NO_DATE, Bools, Dates, Floats, Site
 from soilresponse.retention.shift import CurveShift
 
 STATES = tuple(state.value for state in State)
@@ -136,7 +136,7 @@ class Assessment:
         start, days = self.verdict.event_start, self.site.dates
         return Span(
             max((day for day in dates if day <= start), default=days[0]),
-            min((day - 1 for day in dates if day > start), default=days[-1]),
+            min((day - DAY for day in dates if day > start), default=days[-1]),
         )
 
     @property

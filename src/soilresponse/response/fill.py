@@ -16,7 +16,7 @@ from scipy.optimize import nnls
 from soilresponse.compiled import kernel
 from soilresponse.errors import SiteDeclined
 from soilresponse.reasons import Doubt, Reason
-from soilresponse.records import YEAR_DAYS, Floats, Ints, Site
+from soilresponse.records import DAY, YEAR_DAYS, Floats, Ints, Site
 from soilresponse.response.model import Response
 
 # By judgement, for a band that holds at real stations:
@@ -157,7 +157,7 @@ def _correlation(errors: Floats, lag: int) -> Floats:
 
 def _carried_errors(fits: Sequence[Fit]) -> list[tuple[Floats, Floats]]:
     """For each sensor, what to add to the expected water content each day, and the variance that remains."""
-    dates = np.arange(min(site.dates[0] for site, _ in fits), max(site.dates[-1] for site, _ in fits) + 1)
+    dates = np.arange(min(site.dates[0] for site, _ in fits), max(site.dates[-1] for site, _ in fits) + DAY)
     own_days = [np.searchsorted(dates, site.dates) for site, _ in fits]
     sensors, parts = len(fits), len(MEMORY_DAYS)
     errors, loads = np.full((len(dates), sensors), np.nan), np.zeros((len(dates), sensors, parts))

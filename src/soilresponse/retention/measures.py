@@ -16,7 +16,7 @@ from scipy.special import stdtrit
 from soilresponse.errors import SiteDeclined
 from soilresponse.periods import Span, first_month, split
 from soilresponse.reasons import Doubt, Reason
-from soilresponse.records import Bools, Dates, Floats, Site
+from soilresponse.records import DAY, Bools, Dates, Floats, Site
 
 LEAST_KPA = 0.1  # 1 cm of water, pF 0: wetter readings are put here, so that they have a logarithm
 WETTING, DRYING = -1.0, 1.0
@@ -70,7 +70,7 @@ class Pairs:
             return {}
         month = first_month(None, self.site.lat)
         number, edges = split(self.dates, month)
-        spans = (Span(edges[year], edges[year + 1] - 1) for year in np.unique(number))
+        spans = (Span(edges[year], edges[year + 1] - DAY) for year in np.unique(number))
         return {str(span.start)[:4] + f"/{str(span.end)[2:4]}" * (month > 1): span for span in spans}
 
 

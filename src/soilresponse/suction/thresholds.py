@@ -23,14 +23,12 @@ from soilresponse.physics.sensors import (
     at_tensiometers_end,
     proven_dielectric,
 )
-from soilresponse.records import NO_DATE, Bools, Dates, Floats
+from soilresponse.records import DAY, NO_DATE, Bools, Dates, Floats
 from soilresponse.suction.band import NO_LIMIT_KPA
 from soilresponse.suction.method import Prediction
 
 TAIL, EDGE_SIGMAS = 0.05, 1.6448536269514722  # beyond each edge of the 90 % band, and Φ⁻¹(1 - TAIL)
 SEASONS, YEAR = ("Dec-Feb", "Mar-May", "Jun-Aug", "Sep-Nov"), "year"
-
-NEAR_CEILING_KPA = 70.0  # where `at_tensiometers_end` begins, rounded for the page
 WETTEST_KPA = 0.01  # stands for a prediction of zero, which has no logarithm
 
 
@@ -132,5 +130,5 @@ def dry_days(dates: Dates, probability: Floats, lat: float) -> list[DryDays]:
         sums[1:, sums[0] == 0] = np.nan
         for start, after, (days, *counts) in zip(edges[:-1], edges[1:], sums.T.tolist(), strict=True):
             season = YEAR if months == 12 else SEASONS[start.item().month % 12 // 3]
-            rows.append(DryDays(season, start, after - 1, int(days), *counts))
+            rows.append(DryDays(season, start, after - DAY, int(days), *counts))
     return rows

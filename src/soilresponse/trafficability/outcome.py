@@ -12,7 +12,18 @@ from soilresponse.errors import SiteDeclined
 from soilresponse.inspection.flags import SUCTION_UNIT, screen
 from soilresponse.physics.curves import FIELD_CAPACITY_KPA, WILTING_POINT_KPA
 from soilresponse.reasons import Doubt, Reason, Remark
-from soilresponse.records import NO_DATE, Bools, Dates, Floats, Ints, Site, name_key, station_of, to_stations
+from soilresponse.records import (
+    DAY,
+    NO_DATE,
+    Bools,
+    Dates,
+    Floats,
+    Ints,
+    Site,
+    name_key,
+    station_of,
+    to_stations,
+)
 from soilresponse.suction.ahead import with_days_ahead
 from soilresponse.suction.forecast_error import with_forecast_error
 from soilresponse.suction.method import Fitted, Prediction
@@ -144,7 +155,7 @@ class SuctionOutcome:
 
     def _why_unanswered(self, date: np.datetime64) -> Reason:
         dates, obstacle = self.site.dates, Obstacle.NO_SUCTION
-        if np.any(self.evidence.wrong_unit & (dates <= date) & (dates >= date - 1)):
+        if np.any(self.evidence.wrong_unit & (dates <= date) & (dates >= date - DAY)):
             return self.why_not(Obstacle.WRONG_UNIT)
         if np.isfinite(self.site.theta[dates == date]).any():
             return Reason(obstacle, "the model has no answer for this site")
@@ -215,7 +226,7 @@ def out_of_date(outcomes: Sequence[SuctionOutcome], today: np.datetime64) -> str
     ends = [day for outcome in outcomes for day in outcome.site.dates[outcome.source > 0][-1:]]
     if not ends or max(ends) >= today:
         return ""
-    if max(ends) == today - 1:
+    if max(ends) == today - DAY:
         return (
             "Add today's weather with --forecast FILE or --forecast open-meteo, and the readings carry over."
         )
@@ -254,7 +265,7 @@ def by_station(
     for station in to_stations(by_site):
         together = [_informed(by_site[site], station.sites) for site in station.sites]
         ends = [today, *(day for one in together for day in (*one.site.dates[:1], *one.site.dates[-1:]))]
-        dates = np.arange(min(ends), max(ends) + 1)
+        dates = np.arange(min(ends), max(ends) + DAY)
         days = [(one.site.dates - dates[0]).astype(int) for one in together]
         wettest = np.full(len(dates), np.nan)
         heeded = [one for one in together if rules.heeds(one.site.depth_cm)]
@@ -266,7 +277,7 @@ def by_station(
             wettest = np.fmin(wettest, forbidding)
         unread = {one: _silent(one, dates, today) for one in together}
         silent = {
-            one.site.name: unread[one] & (dates < min(one.site.retired, default=dates[-1] + 1))
+            one.site.name: unread[one] & (dates < min(one.site.retired, default=dates[-1] + DAY))
             for one in heeded or together
         }
         missing = [name for one in together for name in one.site.missing_sensors.split("; ") if name]
@@ -316,6 +327,8 @@ def _silent(outcome: SuctionOutcome, dates: Dates, today: np.datetime64) -> Bool
         outcome.evidence.wrong_unit
     )
     reported_on, asked = site.dates[reported], np.minimum(dates, today)
-    recent = np.searchsorted(reported_on, asked, "right") > np.searchsorted(reported_on, asked - SILENT_DAYS)
+    recent = np.searchsorted(reported_on, asked, "right") > np.searchsorted(
+        reported_on, asked - SILENT_DAYS * DAY
+    )
     installed = asked >= min(reported_on[0], today) if reported_on.size else True
     return ~recent & installed

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from soilresponse.physics.sensors import at_tensiometers_end
-from soilresponse.records import NO_DATE, Station, to_stations
+from soilresponse.records import DAY, NO_DATE, Station, to_stations
 from soilresponse.trafficability.outcome import SuctionOutcome
 from soilresponse.trafficability.rules import Machine, Obstacle, Rules, SuctionSource
 
@@ -83,7 +83,7 @@ def outlooks(outcomes: Sequence[SuctionOutcome], rules: Rules, today: np.datetim
     """Each station's, from outcomes that `by_station` has judged."""
     by_site = {outcome.site: outcome for outcome in outcomes}
     last = max([today, *(day for site in by_site for day in site.dates[-1:])])
-    dates = np.arange(today, min(last, today + MOST_DAYS) + 1)
+    dates = np.arange(today, min(last, today + MOST_DAYS * DAY) + DAY)
 
     def outlook(station: Station) -> Outlook:
         sensors = tuple(by_site[site] for site in station.sites)

@@ -19,7 +19,7 @@ from soilresponse.io.cubes.geometry import Grid, Tile, tile_shape
 from soilresponse.io.cubes.layer import READINGS, Layer
 from soilresponse.io.cubes.products import ACCUMULATIONS, GRIDDED, Field
 from soilresponse.io.weather import SPIN_UP_DAYS, complete_weather
-from soilresponse.records import UNITS, Dates, Floats, Ints, Site
+from soilresponse.records import DAY, UNITS, Dates, Floats, Ints, Site
 from soilresponse.variables import PROPERTIES, RELATIVE, TEXTURES, VOLUMETRIC, Unit
 
 # Judgement: these bear on memory and speed, not on results.
@@ -170,7 +170,7 @@ class Cube:
         """On the grid of the water content, or at other places."""
         theta, grid = layers["theta"], grid or layers["theta"].grid
         first, last = theta.span
-        start = max(min(layer.span[0] for layer in layers.values()), first - SPIN_UP_DAYS)
+        start = max(min(layer.span[0] for layer in layers.values()), first - SPIN_UP_DAYS * DAY)
         properties: dict[str, Any] = {"depth_cm": theta.field.depth_cm, **grid.properties, **reading.given}
         stored = theta.pieces[0].chunks[1:]
         fitting = grid is theta.grid and _along_time(theta, reading.chunk)
@@ -179,7 +179,9 @@ class Cube:
             role: replace(one, grid=grid) if one.grid.matches(grid) else one for role, one in layers.items()
         }
         rain = layers["precip_mm"].grid if "precip_mm" in layers else grid
-        cube = cls(grid, np.arange(start, last + 1), layers, properties, tile, None if rain is grid else rain)
+        cube = cls(
+            grid, np.arange(start, last + DAY), layers, properties, tile, None if rain is grid else rain
+        )
         return replace(cube, notes=tuple(map(cube._describe, layers.values())))
 
     @property

@@ -68,7 +68,7 @@ class Layer:
         return self._dates(self.stamps[[0, -1]])
 
     def _dates(self, stamps: Dates) -> Dates:
-        return (stamps if self.clock == "day" else stamps - 1).astype("datetime64[D]")
+        return (stamps if self.clock == "day" else stamps - np.timedelta64(1, "s")).astype("datetime64[D]")
 
     @property
     def steps_a_day(self) -> int:
@@ -234,7 +234,7 @@ class Layer:
         for stamps, values in self._sample() if self.step_s < DAY_S else ():
             if last is not None:
                 stamps, values = np.append(last[0], stamps), np.vstack([last[1], values])
-            last, days = (stamps[-1:], values[-1:]), (stamps - 1).astype("datetime64[D]")
+            last, days = (stamps[-1:], values[-1:]), (stamps - np.timedelta64(1, "s")).astype("datetime64[D]")
             telling = (days[1:] == days[:-1])[:, None] & (values[:-1] > 0.1)  # above the noise of packing
             falls += np.sum(telling & (values[1:] < 0.7 * values[:-1]))
             rises += np.sum(telling & (values[1:] >= 0.7 * values[:-1]))

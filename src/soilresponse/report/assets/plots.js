@@ -7,8 +7,8 @@ const LEGEND_PX = 50; // a taller legend, as on a phone, adds to the height and 
 const PRINT_WIDTH = 680; // the body's, in page.css
 
 async function draw(plots, figures, clicked) {
-  const config = { responsive: true, displayModeBar: false, showTips: false };
   const touch = matchMedia("(pointer: coarse)").matches; // a finger on a figure should scroll the page
+  const config = { responsive: true, displayModeBar: false, showTips: false, ...(touch && { doubleClick: false }) };
   for (const [i, plot] of plots.entries()) {
     if (!plot.isConnected) return;
     const { title, ...layout } = figures[i].layout; // the heading above it can wrap
