@@ -80,9 +80,7 @@ def simulated():
         jumped = sum(
             sr.check(to_records(own)).flags.query("flag == 'level_shift'").site.nunique() for own in groups
         )
-        print(
-            f"Soil shifted: {shifted}. `check` sees a new sensor at {jumped / sum(map(len, groups)):.0%} of sites"
-        )
+        print(f"Soil shifted: {shifted}. False jumps at {jumped / sum(map(len, groups)):.0%} of sites")
 
 
 def shuffle(site, rng, copy):

@@ -45,7 +45,7 @@ def parse_span(text: object, option: str) -> Span:
     try:
         if found:
             first, last = np.datetime64(found[1]), np.datetime64(found[2] or found[1])
-            after = last + {"Y": YEAR, "M": MONTH, "D": DAY}[np.datetime_data(last.dtype)[0]]
+            after = last + (YEAR, MONTH, DAY)[str(last).count("-")]
             span = Span(first.astype("datetime64[D]"), after.astype("datetime64[D]") - DAY)
             if span.start <= span.end:
                 return span
