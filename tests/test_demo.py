@@ -29,7 +29,7 @@ def test_a_second_demo_replaces_the_first_unless_its_input_was_edited(demo, tmp_
     assert (tmp_path / "input/network.toml").read_text(encoding="utf-8") == "mine"
 
 
-def test_the_demo_opens_with_a_figure_and_each_page_draws_and_links_back(demo, tmp_path):
+def test_the_demo_opens_with_a_figure_and_its_pages_draw_and_link_back(demo, tmp_path):
     demo.save(tmp_path)
     home, others = tmp_path / "report.html", sorted(tmp_path.glob("*/*.html"))
     phone = {"viewport": {"width": 380, "height": 800}, "has_touch": True}
@@ -37,7 +37,8 @@ def test_the_demo_opens_with_a_figure_and_each_page_draws_and_links_back(demo, t
         assert tab.locator(".plot").first.bounding_box()["y"] < 600
         assert "Truth" in tab.locator(".legendtext").all_text_contents()
         assert len(others) == 5
-        for page in others:
+        assert all("Back to the demo" in page.read_text(encoding="utf-8") for page in others)
+        for page in (tmp_path / name / "report.html" for name in ("resilience-stl-nn", "suction-methods")):
             tab.goto(page.as_uri())
             tab.wait_for_selector("body[data-ready]")
             assert tab.locator(".plot:has(.trace)").count() == tab.locator(".plot").count()

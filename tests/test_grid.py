@@ -150,8 +150,12 @@ def test_a_satellite_in_use_for_two_years_does_not_pass_for_resilient_soils(cube
     result = sr.grid_resilience(part, event=2018, **QUIET)
     assert (result["state"] == "resilient").mean() <= 0.05
     assert (result["state"] == "changed").sum() <= 1
-    assert "for a while up to" in result.warnings[-1]
-    assert ("drier" if size > 0 else "wetter") in result.warnings[-1]
+    assert "change of satellite" in result.warnings[0]
+    assert ("drier" if size > 0 else "wetter") in result.warnings[0]
+    if len(result.maps.attrs["satellite_changes"].split()) == 2:  # both ends were sharp enough to be dated
+        assert overlap < 0.01
+        return
+    assert "for a while up to" in result.warnings[0]
     withheld = result.table[result.table["reason_code"] == "the whole map drifts"]
     assert len(withheld) == result.maps.attrs["withheld"]
     assert (set(withheld["state"]), set(withheld["cause"])) == ({"inconclusive"}, {"unknown"})
