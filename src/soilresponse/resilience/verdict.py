@@ -171,6 +171,9 @@ class StationAssessment:
         tally = ", ".join(
             f"{count} {word}" for word, count in Counter(v.state for v in verdicts).most_common()
         )
+        reason = f"Its sensors: {tally}."
+        if not tested:  # they mostly share the reason, such as a missing baseline
+            reason += f" {self.sensors[0].site.name}: {sentences(verdicts[0].reasons)}"
         return {
             "station": self.name,
             "state": state.value,
@@ -180,5 +183,5 @@ class StationAssessment:
             "sensors": len(verdicts),
             "event_start": verdicts[0].event_start,
             "event_end": verdicts[0].event_end,
-            "reason": sentences(verdicts[0].reasons) if len(verdicts) == 1 else f"Its sensors: {tally}.",
+            "reason": sentences(verdicts[0].reasons) if len(verdicts) == 1 else reason,
         }
