@@ -9,8 +9,10 @@ from numpy.testing import assert_array_equal
 
 import soilresponse as sr
 from soilresponse.demo.network import lysimeters
+from soilresponse.demo.simulate import simulate
+from soilresponse.demo.weather import make_weather
 from soilresponse.inspection.flags import clean, screen
-from soilresponse.inspection.suction import wrong_suction_unit
+from soilresponse.inspection.suction import emptied_tensiometer, wrong_suction_unit
 from soilresponse.records import DAY, UNITS, Site, once_for_each_weather, to_records, to_sites
 
 DAYS = np.arange(1460)
@@ -279,3 +281,13 @@ def test_depths_share_work_only_while_their_weather_is_the_same():
     assert doubled(site)[5] == 198
     doubled(replace(site, dates=site.dates + DAY))
     assert len(calls) == 3
+
+
+@pytest.mark.parametrize("climate", ["oceanic", "subalpine", "mediterranean", "continental"])
+def test_a_sound_tensiometer_without_a_probe_is_seldom_taken_for_an_empty_one(climate):
+    flagged = 0
+    for seed, soil in enumerate(("loam", "silt", "clay", "sand")):
+        weather = make_weather(climate, years=5, drought=None, seed=seed)
+        site = simulate("a", weather, soil, suction="tensiometer", depth_cm=35, seed=seed).site
+        flagged += emptied_tensiometer(replace(site, theta=site.theta * np.nan), "suction_kpa", False).sum()
+    assert flagged < 30

@@ -267,3 +267,11 @@ def test_any_text_and_number_reads_back(rows):
     _, *found = csv.reader(io.StringIO(text, newline=""))
     assert [site for site, _ in found] == list(table["site"])
     assert [float(x) for _, x in found] == pytest.approx(list(table["x"]), rel=5.1e-6, abs=1e-290)
+
+
+def test_a_read_only_subfolder_stops_the_run_before_anything_is_replaced(tmp_path, monkeypatch):
+    write_folder(tmp_path, {"a.csv": "old", "figures/a.svg": "old"}, Run("check"))
+    monkeypatch.setattr("os.access", lambda path, mode: path.name != "figures")  # as root, chmod does nothing
+    with pytest.raises(sr.InputError, match="read-only"):
+        write_folder(tmp_path, {"a.csv": "new", "figures/a.svg": "new"}, Run("check"))
+    assert (tmp_path / "a.csv").read_text(encoding="utf-8") == "old"

@@ -10,7 +10,7 @@ from soilresponse.records import Bools, Floats, Site
 
 # By judgement; `python benchmarks/checks.py` shows their effect:
 STRAINED_KPA = 50.0  # air enters only above this
-LONGEST_DAYS = 150  # after such a strain, wet readings are believed again
+LATEST_DAYS, LONGEST_DAYS = 60, 150  # after that: until the fault shows, and until wet readings are believed
 WET_KPA = 15.0  # no soil as dry as it was at STRAINED_KPA has a lower suction
 VENTED_KPA = 1.0  # a cup open to the air
 REFILL_KPA = 15.0  # an emptied tensiometer cannot rise by this much
@@ -19,12 +19,13 @@ QUIET_DAYS = 3  # without wetting for this long, suction has no cause to fall
 WETTING_THETA = 0.002  # m³/m³ in a day
 WETTING_MM = 6.0  # less rain does not reach the cup
 DEEPEST_DEFICIT_MM = 80.0  # of the topsoil, which stands in for a missing water content
+RAIN_WEIGHT = 2.0  # rain wets the top of a dry soil before it makes up the deficit
 USUAL_PET_MM = 2.5  # a day, where none is given
 
 
 def emptied_tensiometer(site: Site, variable: str, causal: bool) -> Bools:
     """Days on which a tensiometer reads wet while water content, or else the weather, says dry."""
-    deficits = bucket_deficit(site.precip_mm, _pet(site), DEEPEST_DEFICIT_MM, 0.0, False)
+    deficits = bucket_deficit(RAIN_WEIGHT * site.precip_mm, _pet(site), DEEPEST_DEFICIT_MM, 0.0, False)
     return _emptied(site.suction_kpa, site.theta, site.precip_mm, deficits, may_melt(site))
 
 
@@ -72,7 +73,7 @@ def _emptied(suction: Floats, theta: Floats, precip_mm: Floats, deficits: Floats
             lowest = min(lowest, reading)
             # A shower makes a wet reading right for a while, but it does not refill the tensiometer.
             emptied = (dry or watched) and reading < lowest + REFILL_KPA and day - last_strain <= LONGEST_DAYS
-        elif dry and day - wetted >= QUIET_DAYS and day - last_strain <= LONGEST_DAYS:
+        elif dry and day - wetted >= QUIET_DAYS and day - last_strain <= LATEST_DAYS:
             collapsed = peak >= STRAINED_KPA and reading < peak / 2
             idle = drying and reading < WET_KPA and reading < suction[day - QUIET_DAYS] + RISING_KPA
             emptied, lowest = collapsed or idle, reading

@@ -155,6 +155,9 @@ def _write_recorded(
                 raise InputError(f"{out} holds the results of `{command}`. Choose another --out.")
             earlier.require_own(targets | earlier.outputs, run.inputs, checksums)
             refuse(sub for sub in _subfolders(folder, targets) if _is_in_the_way(sub))
+            for sub in _subfolders(folder, targets | earlier.outputs):
+                if sub.exists() and not os.access(sub, os.W_OK | os.X_OK):
+                    raise InputError(f"Cannot write to {sub}: it is read-only. Choose another --out.")
             with _uninterrupted(), earlier.replacing(checksums, stage):
                 for stale in earlier.outputs - targets:
                     stale.unlink(missing_ok=True)

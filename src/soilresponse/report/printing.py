@@ -5,6 +5,7 @@ kinds of traces and axes, and nothing of any one figure.
 """
 
 import io
+import re
 from html import unescape
 from textwrap import wrap
 from typing import Any
@@ -84,7 +85,7 @@ def on_paper(drawing: fig.Figure, title: str) -> matplotlib.figure.Figure:
         panel.set_aspect(rows[name].get("scaleratio", "auto"))
     across.label(column[-1])
     sheet.align_ylabels()
-    lines = [line for part in title.splitlines() for line in wrap(part, TITLE_LETTERS)]
+    lines = [line for part in _printable(title).splitlines() for line in wrap(part, TITLE_LETTERS)]
     sheet.suptitle("\n".join(lines), x=0.01, ha="left", ma="left", fontsize=9, fontweight="bold")
     _legend(sheet, legend)
     return sheet
@@ -256,5 +257,9 @@ def _colour(color: str) -> Any:
 
 
 def _text(markup: object) -> str:
-    """The inverse of `figures.plain`."""
-    return unescape(str(markup).replace("<br>", "\n"))
+    """The inverse of `figures.plain`, without the control characters that SVG cannot hold."""
+    return _printable(unescape(str(markup).replace("<br>", "\n")))
+
+
+def _printable(text: str) -> str:
+    return re.sub(r"[\x00-\x09\x0b-\x1f]", " ", text)

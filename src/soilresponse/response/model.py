@@ -68,7 +68,7 @@ def forcing_of(site: Site) -> Floats:
 
 NO_STEPS = np.empty(0, int)
 # The fit, by judgement:
-YEAR = 365  # days for each free offset
+OFFSET_DAYS = 365  # days for each free offset
 LEAST_READINGS = 60  # about twice the read-out's terms
 SEARCH_READINGS = 120  # a year. Neighbouring days say much the same, so the search skips the rest
 UNKNOWABLE = 0.8  # a day is not scored if unknown weather could move it by this many standard deviations
@@ -133,7 +133,9 @@ def _terms(z: Floats, start: Floats, forcing: Floats) -> Floats:
 
 def _year_edges(days: Ints, steps: Ints) -> Ints:
     """Where among `days` a new offset begins: each year from the first reading on, and at each of `steps`."""
-    return np.unique(np.searchsorted(days, np.append(np.arange(days[0], days[-1] + YEAR + 1, YEAR), steps)))
+    return np.unique(
+        np.searchsorted(days, np.append(np.arange(days[0], days[-1] + OFFSET_DAYS + 1, OFFSET_DAYS), steps))
+    )
 
 
 def _enough(usable: Bools) -> Ints:
@@ -180,7 +182,7 @@ def fit_response(site: Site, steps: Ints = NO_STEPS) -> Response:
         raise SiteDeclined(
             Reason(Doubt.CONSTANT, "The water content never varies, so the sensor is probably not working.")
         )
-    block = min(max((days[-1] - days[0]) // (4 * SEARCH_READINGS), 1), YEAR // SEARCH_READINGS)
+    block = min(max((days[-1] - days[0]) // (4 * SEARCH_READINGS), 1), OFFSET_DAYS // SEARCH_READINGS)
     days = days[np.unique(days // block, return_index=True)[1]]  # a lost reading changes no other choice
     point = calibrate(forcing, days, site.theta[days], _year_edges(days, steps), site.depth_cm)
     (wet, *with_less), doubt = wetness(forcing, point)
@@ -188,7 +190,7 @@ def fit_response(site: Site, steps: Ints = NO_STEPS) -> Response:
     days = _enough(read & (doubt < UNKNOWABLE))
     edges, usual, scale = _year_edges(days, steps), wet[days].mean(), wet[days].std() + np.float32(1e-4)
     # How wet the stores really were at the start is learnt from the first readings.
-    start = np.where(day < YEAR, 5 * np.minimum(doubt, 2 * UNKNOWABLE), np.float32(0))
+    start = np.where(day < OFFSET_DAYS, 5 * np.minimum(doubt, 2 * UNKNOWABLE), np.float32(0))
 
     z = (wet - usual) / scale
     terms = _terms(z, start, forcing)

@@ -31,7 +31,9 @@ from soilresponse.suction.laboratory import OVEN_DRY, Soils, between_steps
 from soilresponse.suction.regression import SensorRange
 
 # Judgement.
-MONTH = 30  # days over which an anchor's water content is a median, and after which the weights are renewed
+MONTH_DAYS = (
+    30  # days over which an anchor's water content is a median, and after which the weights are renewed
+)
 SATURATED_KPA = 0.1  # the least lower edge, since 0 stands for no limit
 DRIEST_KPA = 5000.0  # the most that is predicted
 LAG_DAYS = 2.0
@@ -84,7 +86,9 @@ class AnySoil:
         this project's own, and knows no water table.
         """
         s, theta, day = self.settings, carried(site.theta), np.arange(len(site.dates))
-        renewing = day % np.where(day < 24 * MONTH, MONTH, 4 * MONTH) == 0  # an old record changes slowly
+        renewing = (
+            day % np.where(day < 24 * MONTH_DAYS, MONTH_DAYS, 4 * MONTH_DAYS) == 0
+        )  # an old record changes slowly
         curves = self._curves(site, day[renewing], anchors)
         latest, (step, rest) = renewing.cumsum() - 1, between_steps(theta)
         slope = curves[latest, step + 1] - curves[latest, step]
@@ -107,7 +111,7 @@ class AnySoil:
         likeness = self.soils.log_likeness(site)
         fit, prior = np.tile(likeness, (len(renewed), 1)), np.exp(likeness - likeness.max())
         weather, unknown_start = self._from_weather(site)
-        monthly = pd.Series(site.theta).rolling(MONTH, min_periods=1).median().to_numpy()
+        monthly = pd.Series(site.theta).rolling(MONTH_DAYS, min_periods=1).median().to_numpy()
         readings = np.isfinite(site.theta).cumsum()[renewed]
         for side, sigma in ((1, s.wet_sigma), (-1, s.dry_sigma)):
             level = side * _record_high(side * carried(monthly), s.memory_days)[renewed]
@@ -130,9 +134,9 @@ class AnySoil:
         s, (rain, throughfall, pet) = self.settings, forcing(site)
         store = s.store_mm + (site.depth_cm if np.isfinite(site.depth_cm) else USUAL_DEPTH_CM)
         full, empty = (bucket_deficit(throughfall, pet, store, mm, True) / store for mm in (0.0, store))
-        surplus = np.tanh(exponential_mean(rain - pet, float(MONTH)).clip(0) / 2)
+        surplus = np.tanh(exponential_mean(rain - pet, float(MONTH_DAYS)).clip(0) / 2)
         level = s.drained + s.dried * ((full + empty) / 2) ** 1.5 - s.surplus * surplus
-        return exponential_mean(level, MONTH / 2), empty - full
+        return exponential_mean(level, MONTH_DAYS / 2), empty - full
 
 
 def anchors_of(theta: Floats, kpa: Floats, sensor: SensorRange) -> Floats:

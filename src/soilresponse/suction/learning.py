@@ -32,6 +32,8 @@ RECENT_DAYS = 450.0  # soils and sensors drift, so older readings count less at 
 YEAR_FOLDS, SITE_FOLDS = 5, 10
 RESTART_DAYS = 140  # records cut afresh this often start in every season
 NEW_LOW_TAIL, KNOWN_LOW_TAIL = 0.08, 0.065  # shares below the band; a known site drifts from its past
+LEAST_HELD = 0.8  # a 90 % band holds this share of twenty readings 24 times in 25
+MACHINE_LIMITS_KPA = (10, 15, 20, 25, 30)  # at which a borrowed band must not clear wetter readings
 MOST_ROWS = 60_000  # the shared regression and the bands learn nothing from more
 MOST_OWN_ROWS, MOST_SITES = 2500, 50  # nor does a site's own curve, or the model for new sites
 
@@ -194,11 +196,14 @@ def _withheld(one: _Paired, without: Sequence[Floats]) -> Floats:
 
 
 def _may_borrow(one: _Paired, withheld: Floats, new: NewSites) -> bool:
-    """A few readings cannot calibrate a band, but that for new sites may do unless it clears wet ones."""
+    """A few readings cannot calibrate a band, but they can confirm the one for sites without any."""
     if len(one.days) >= MANY_READINGS or one.sensor != new.sensor or not one.seen_wet:
         return False
-    low, _ = band.edges(new.band, withheld, one.shared.drying, one.sensor, 0.0, 0.0)
-    if np.sum((low >= band.MOIST_KPA) & (one.shared.kpa < band.MOIST_KPA)) > 1:  # one may be chance
+    kpa, (low, high) = one.shared.kpa, band.edges(new.band, withheld, one.shared.drying, one.sensor, 0.0, 0.0)
+    harmless = low < band.VERY_MOIST_KPA  # a reading below such an edge is wet, as the edge says
+    if np.mean((harmless | (low <= kpa)) & (kpa <= high)) < LEAST_HELD:
+        return False
+    if any(np.sum((low >= limit) & (kpa < limit)) > 1 for limit in MACHINE_LIMITS_KPA):  # one may be chance
         return False
     return any(d[:, -1].max() <= 1 for d in domain.distances(one.site, features(one.site), new.profiles))
 
