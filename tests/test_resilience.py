@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import soilresponse as sr
+from soilresponse.demo.network import lysimeters
 from soilresponse.demo.simulate import random_network, simulate
 from soilresponse.demo.weather import make_weather, persistent_noise
 from soilresponse.inspection.breaks import Break, Kind
@@ -393,3 +394,11 @@ def test_a_break_that_the_event_explains_is_not_said_to_be_allowed_for():
     assert "Allowed for" not in overruled["reason"]
     assert "2019-01-22 may be the event's doing" in overruled["reason"]
     assert (kept["cause"], overruled["cause"]) == ("sensor", "none")
+
+
+def test_a_jump_that_the_event_explains_does_not_cut_the_retention_comparison_short():
+    loam = next(one.site for one in lysimeters() if one.site.name == "coast_loam_1")
+    (found,) = sr.assess_resilience(to_records([loam]), event=2018).assessments
+    assert found.verdict.state is State.RESILIENT
+    assert all(span.start < span.end for span in found.curve.spans.values())
+    assert found.curve.spans["Final year"].end == loam.dates[-1]

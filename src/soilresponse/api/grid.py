@@ -206,7 +206,8 @@ def _known(options: Options) -> Options:
 def _require_extra() -> None:
     if not all(map(find_spec, ("cryptography", "dask", "distributed", "netCDF4", "pyproj", "zarr"))):
         raise InputError(
-            "Grids need Dask, netCDF4, Zarr, pyproj and cryptography. Install the extra: soilresponse[grid]"
+            "Grids need Dask, netCDF4, Zarr, pyproj and cryptography. Install the extra soilresponse[grid]: "
+            'in a clone, pip install ".[grid]"'
         )
 
 

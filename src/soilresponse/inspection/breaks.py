@@ -51,6 +51,10 @@ class Break(NamedTuple):
         return self.kind.cause
 
     @property
+    def probable(self) -> bool:
+        return self.probability > 0.5
+
+    @property
     def story(self) -> Reason:
         """A noun phrase that names it."""
         day, month = self.date, self.date.astype("datetime64[M]")

@@ -20,9 +20,11 @@ from soilresponse.records import Floats, Ints, Site
 from soilresponse.response.model import Response
 
 # By judgement:
+AROUND = np.array([1] * 5 + [0] + [1] * 5) / 10  # weights of the changes before and after a day's own
 THAW_C = 3.0  # below this air temperature, snow and ice may move a reading at any time
 THAW_DAYS, THAWED = 10.0, 0.3  # the soil has thawed once under this share of such a time was that cold
 OUTAGE_DAYS = 5  # with more days missing in mild weather, something was wrong with the sensor
+UNKNOWN_RAIN_MM = 10.0
 LASTING_READINGS = 45  # on either side, to see whether a jump lasts
 GAIN_DOUBT = 0.3  # share by which a jump on one day differs from the mean change that it brings
 
@@ -72,10 +74,14 @@ def _unexplained(site: Site, response: Response, day: Ints) -> tuple[Floats, Flo
     weight = 1 / (typical + abs(change) + abs(near).sum(axis=0))  # so that storms do not rule
     size = change - _fitted(moves * weight, change * weight) / weight
 
-    rain, z = np.fmax(site.precip_mm, 0), np.ones((8, len(size)), np.float32)
-    z[:4] = np.log(0.1 + abs(np.array([moves[0], moves[3], before, after])) / typical)
-    z[4:6] = np.log(1 + np.array([np.diff(np.cumsum(rain)[day]), rain[day[:-1]]], np.float32))
-    z[6] = site.tair_c[day[1:]] < THAW_C
+    rain, z = (
+        np.where(np.isnan(site.precip_mm), UNKNOWN_RAIN_MM, site.precip_mm),
+        np.ones((9, len(size)), "f4"),
+    )
+    speeds = np.array([moves[0], moves[3], before, after, np.convolve(abs(change), AROUND, "same")], "f4")
+    z[:5] = np.log(0.1 + abs(speeds) / typical)
+    z[5:7] = np.log(1 + np.array([np.diff(np.cumsum(rain)[day]), rain[day[:-1]]], "f4"))
+    z[7] = site.tair_c[day[1:]] < THAW_C
     usual = typical * np.sqrt(np.sqrt(np.diff(day), dtype="f4"))  # errors add up over a gap, but also fade
     return size, usual * np.exp(_fitted(z, np.log(0.03 + abs(size) / usual)))
 

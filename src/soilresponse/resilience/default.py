@@ -32,6 +32,7 @@ LEAST_NSE = 0.3  # below it the model misses so much weather that a drought coul
 YEARS_AFTER = 0.7  # of readings after the event: less is not yet "after"
 BASELINE_SLACK = 0.3  # years; a record that begins in spring still has its baseline years
 LAST_YEARS = 1.9  # eight quarters: one year alone scatters too much to show where a soil ends
+RECENT_YEARS = 5  # of the baseline, from which a departure must show
 
 
 def assess_station(
@@ -83,13 +84,15 @@ def _profile(
         baseline = own.days[before.repeat(own.counts)] if before.any() else own.days
         expected = own.response.expected + np.mean((homogenised[0] - own.response.expected)[baseline])
         periods = describe.yearly_bias(own, bias, first_month(question.year_start, site.lat))
-        found = Assessment(site, verdict, periods, expected, own.response.scored, breaks, homogenised)
+        found = Assessment(site, verdict, periods, expected, own.response.scored, breaks, (), homogenised)
         try:
             if not (event and evidence):
                 raise SiteDeclined(NO_EVENT)
             _require_enough(own, before, event)
             verdict = replace(verdict, **describe.prior_trend(own, bias, before))
-            verdict = _judged(replace(found, verdict=verdict), evidence, k, min_change)
+            others = sorted(_other_shifts(evidence, k), key=lambda one: one.date)
+            found = replace(found, overruled=[one.date for one in others if not one.probable])
+            verdict = _judged(replace(found, verdict=verdict), evidence, k, others, min_change)
         except SiteDeclined as declined:
             verdict = replace(verdict, reasons=declined.reasons)
         yield replace(found, verdict=verdict)
@@ -117,7 +120,9 @@ def _unmodelled(sensor: Inspection, question: Question, event: Span | None) -> A
     return Assessment(sensor.site, replace(verdict, reasons=(short,)), expected=sensor.response().expected)
 
 
-def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | None) -> Verdict:
+def _judged(
+    found: Assessment, evidence: Evidence, k: int, others: Sequence[Break], min_change: float | None
+) -> Verdict:
     """The verdict that the evidence allows for sensor k."""
     own, event = evidence.profile.sensors[k], Span(found.verdict.event_start, found.verdict.event_end)
     mean = 100 * own.level
@@ -153,14 +158,13 @@ def _judged(found: Assessment, evidence: Evidence, k: int, min_change: float | N
             recovery_years=life or np.nan,
             shift_range=describe.shift_range(own, found.homogenised[0], course),
         )
-    others = sorted(_other_shifts(evidence, k), key=lambda one: one.date)
     return explained(verdict, outcome, context, own.site.theta_unit, others)
 
 
 def _context(found: Assessment, evidence: Evidence, k: int, event: Span, threshold: float) -> Context:
     own, weights = evidence.profile.sensors[k], evidence.weights()
     time, mean, start, stop = own.time, 100 * own.level, in_years(event.start), in_years(event.end + DAY)
-    before = time < start
+    before = (time < start) & (time > time[time < start][-1] - RECENT_YEARS)
     late = time > time[-1] - LAST_YEARS
 
     def departure(residual: Floats, quarters: Bools = late) -> float:

@@ -26,11 +26,14 @@ from soilresponse.records import DAY, Bools, Floats
 CHANCE = 0.5  # that an event shifts the soil: even odds
 LASTING = 0.65  # the share of those shifts that stay
 SIZE = 0.15  # their standard deviation at the surface
-ALIKE_CM = 600.0  # the correlation of a shift's size at two depths falls to 1/e over this distance
+ALIKE, ALIKE_CM = 0.995, 600.0  # a shift's correlation between neighbouring depths, and how far it reaches
 ONSETS = (0.2, 0.45, 0.7)  # as shares of the event's length
 RISES = {0.3: 1.0, 0.9: 1.0, 2.5: 0.4}  # years to build up, and relative chance
+REWETTING = 1.0  # the relative chance of a shift that shows only with the rain that ends the event
 LIVES = (1.5, 8.0)  # years from the onset to full recovery; the paper allows four
 RECOVERY_YEARS = 1.5  # a recovery takes this long, or half the shift's life if that is less
+BACK_YEARS = 0.75  # it counts once it has been seen for this long
+NEAR_YEARS = 0.3  # a shift that begins this long before the event is taken to be the event's
 
 
 class Shapes(NamedTuple):
@@ -52,10 +55,11 @@ def shapes(start: float, stop: float, last: float) -> Shapes:
     """The shifts that an event may bring, in a record that ends at `last`."""
     onsets = [start + share * (stop - start) for share in ONSETS]
     lasting = [(onset, rise, np.inf, chance) for onset in onsets for rise, chance in RISES.items()]
+    lasting.append((stop - 0.05, 0.25, np.inf, REWETTING))
     passing = [
         (onset, SUDDEN_YEARS, life, 1.0 if 2 < life < 5 else 0.3)
         for onset in map(fmean, pairwise(onsets))
-        for life in np.arange(LIVES[0], min(last - onset, LIVES[1]))
+        for life in np.arange(LIVES[0], min(last - onset - BACK_YEARS, LIVES[1]))
     ]
     tried = Shapes(*np.array(lasting + passing).T)
     for family, share in ((np.isinf(tried.life), LASTING), (np.isfinite(tried.life), 1 - LASTING)):
@@ -117,15 +121,15 @@ def weigh(profile: Profile, event: Span) -> Evidence:
     """Fit the profile without a shift at the event and with each shape of one, for each amount of scatter."""
     start, stop, count = in_years(event.start), in_years(event.end + DAY), len(profile.sensors)
     tried = shapes(start, stop, float(profile.time.max()))
-    alike = np.exp(-abs(profile.depth[:, None] - profile.depth) / ALIKE_CM)
-    alike += 1e-9 * np.eye(count)  # depths under 1 cm count as one
+    alike = ALIKE * np.exp(-abs(profile.depth[:, None] - profile.depth) / ALIKE_CM)
+    np.fill_diagonal(alike, 1)
     root = SIZE * profile.fade[:, None] * np.linalg.cholesky(alike)  # turns unit sizes into each sensor's
     pattern = scaling(profile.wetness)[:, None] * root[profile.sensor]
     columns = (tried.at(profile.time).T[:, :, None] * pattern[:, None]).reshape(len(pattern), -1)
     columns = np.hstack([np.zeros_like(pattern), columns])  # the fit without a shift comes first
 
     years, first = in_years(profile.dates), columns.shape[1]
-    others = np.flatnonzero((profile.kinds != Kind.SHIFT) | (years <= start) | (years >= stop))
+    others = np.flatnonzero((profile.kinds != Kind.SHIFT) | (years <= start - NEAR_YEARS) | (years >= stop))
     sets = np.hstack([np.arange(first).reshape(-1, count), np.tile(others + first, (first // count, 1))])
     odds, fits = np.append(np.full(count, np.inf), profile.log_odds[others]), []
     for scatter in profile.scatters:

@@ -15,10 +15,13 @@ from soilresponse.retention.shift import curve_shift
 def with_curve_shift(assessment: Assessment) -> Assessment:
     """Compares the years before the event with the final year, or with a resilient soil's largest bias."""
     site, verdict, periods = assessment.site, assessment.verdict, assessment.periods
-    departure = np.where(periods.end >= verdict.event_start, assessment.departures, np.nan)
-    if np.isnan(verdict.drift) or np.isnan(departure).all() or len(pairs := Pairs.of(site)) < 2:
+    if np.isnan(verdict.drift) or len(pairs := Pairs.of(site)) < 2:
         return assessment
-    judged = assessment.judged or Span(*site.dates[[0, -1]])
+    judged = assessment.judged  # a new probe would move the curve too
+    since_event = (periods.end >= verdict.event_start) & (periods.start < judged.end)
+    departure = np.where(since_event, assessment.departures, np.nan)
+    if np.isnan(departure).all() or judged.end - 364 * DAY < verdict.event_start:
+        return assessment
     last = min(periods.end[np.isfinite(departure)][-1], judged.end)
     before, final = Span(judged.start, verdict.event_start - DAY), Span(last - 364 * DAY, last)
     name, later, bias = "Final year", final, verdict.drift if verdict.state is State.CHANGED else np.nan

@@ -104,7 +104,7 @@ def explained(
 ) -> Verdict:
     """The verdict with its state, cause and reasons."""
     unit, alarm = percent_unit(theta_unit), outcome in ALARMS
-    allowed = [one for one in others if one.probability > 0.5]
+    allowed = [one for one in others if one.probable]
     values: dict[str, Any] = vars(v) | c._asdict() | {"unit": unit, "size": abs(v.drift)}
     values |= {"way": "drier" if v.drift > 0 else "wetter", "month": v.onset.astype("datetime64[M]")}
     values["chance"] = f"probability {np.clip(v.probability, 0.01, 0.99):.2f}"
@@ -140,7 +140,7 @@ def explained(
         reasons.append(Reason(Remark.OTHER, "No other depth confirms it.", for_pixel=""))
     for one in others:
         text = "Allowed for: {story}" + (", {size:+z.1f} {unit}." if np.isfinite(one.size) else ".")
-        if one.probability <= 0.5:
+        if not one.probable:
             text = "What looks like {story} may be the event's doing instead."
         reasons.append(Reason(Remark.BREAK, text, story=one.story, size=one.size, unit=unit))
     state = outcome if isinstance(outcome, State) else State.INCONCLUSIVE

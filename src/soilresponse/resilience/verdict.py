@@ -121,6 +121,7 @@ class Assessment:
     expected: Floats = field(default_factory=_none)  # water content on the site's days; empty without a fit
     scored: Bools = field(default_factory=lambda: np.empty(0, bool))  # the days that count
     breaks: Sequence[Break] = ()
+    overruled: Sequence[np.datetime64] = ()  # the dates of those that the event explains better
     homogenised: Floats = field(default_factory=lambda: np.empty((3, 0)))  # and its 95 % interval, as rows
     curve: CurveComparison | None = None  # where the site has suction
 
@@ -133,6 +134,7 @@ class Assessment:
     def judged(self) -> Span:
         """The days around the event that one sensor read under one management."""
         dates = [one.date for one in self.breaks if one.kind in (*STEPS, Kind.MANAGED)]
+        dates = [day for day in dates if day not in self.overruled]
         start, days = self.verdict.event_start, self.site.dates
         return Span(
             max((day for day in dates if day <= start), default=days[0]),

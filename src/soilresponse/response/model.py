@@ -22,6 +22,7 @@ from soilresponse.response.calibration import (
 
 # The forcing, by judgement:
 ALL_RAIN_C, ALL_SNOW_C = 1.5, -2.5  # daily mean air temperatures; a mix falls between them
+MELT_C = -0.5  # a day with this mean has some hours of thaw
 FROST_DAYS, FROZEN_C = 5.0, -4.0  # the topsoil is frozen once the air has averaged this over such a time
 WET_GUESS_MM = 5.0  # rain that a missing day may hide
 WET_GUESS_MEANS = 4.0  # or this many mean days' rain, if that is more
@@ -59,7 +60,7 @@ def forcing_of(site: Site) -> Floats:
     if np.isfinite(site.tair_c).any():
         air = usual_in_gaps(site.tair_c, month).astype(np.float32)
         rows[balance.SNOW_SHARE] = ((ALL_RAIN_C - air) / (ALL_RAIN_C - ALL_SNOW_C)).clip(0, 1)
-        rows[balance.WARMTH] = np.maximum(air, 0)
+        rows[balance.WARMTH] = np.maximum(air - MELT_C, 0)
         rows[balance.FROST] = (exponential_mean(air, FROST_DAYS) / FROZEN_C).clip(0, 1)
         dormant = ((GROWING_C - exponential_mean(air, GROWTH_DAYS)) / (GROWING_C - DORMANT_C)).clip(0, 1)
         rows[balance.PET : balance.PET_DOUBT + 1] *= 1 - DORMANT_CUT * dormant
@@ -72,13 +73,16 @@ OFFSET_DAYS = 365  # days for each free offset
 LEAST_READINGS = 60  # about twice the read-out's terms
 SEARCH_READINGS = 120  # a year. Neighbouring days say much the same, so the search skips the rest
 UNKNOWABLE = 0.8  # a day is not scored if unknown weather could move it by this many standard deviations
-FIRST_DAYS = 90  # the search skips these, which remember weather from before the record
+RECENT_DAYS = 15.0  # the search cannot know that yet, so it looks back about this far for missing rain
+RECENTLY_MISSING = 0.1  # and skips a day if this share of them has none
+FIRST_DAYS = 90  # it skips these too, which remember weather from before the record
 KNOTS = (-1.2, -0.5, 0.0, 0.5, 1.2)  # of the read-out's curve, in standard deviations of wetness
 MEMORY_DAYS = (2.0, 6.0, 20.0)  # over which wetting is told from drying
 TERMS = 1 + len(KNOTS) + 10 + 3 * len(MEMORY_DAYS) + 3
 RIDGE = np.diag(
     [1e-6, *[3e-4] * len(KNOTS), *[3e-2] * (TERMS - len(KNOTS) - 1)]
 )  # tuned on the same stations
+MARGIN = 0.25  # standard deviations by which `expected` may pass the range of the readings
 LEAST_SPREAD = 0.35  # no day's error is trusted to be smaller than this share of the average
 
 
@@ -133,9 +137,8 @@ def _terms(z: Floats, start: Floats, forcing: Floats) -> Floats:
 
 def _year_edges(days: Ints, steps: Ints) -> Ints:
     """Where among `days` a new offset begins: each year from the first reading on, and at each of `steps`."""
-    return np.unique(
-        np.searchsorted(days, np.append(np.arange(days[0], days[-1] + OFFSET_DAYS + 1, OFFSET_DAYS), steps))
-    )
+    years = np.arange(days[0], days[-1] + OFFSET_DAYS + 1, OFFSET_DAYS)
+    return np.unique(np.searchsorted(days, np.append(years, steps)))
 
 
 def _enough(usable: Bools) -> Ints:
@@ -176,8 +179,8 @@ def fit_response(site: Site, steps: Ints = NO_STEPS) -> Response:
         raise SiteDeclined(Reason(Doubt.NO_READINGS, "The site has no usable water content readings."))
     forcing = forcing_of(site)
     read &= np.isfinite(site.precip_mm + site.pet_mm)
-    day = np.arange(len(read))
-    days = _enough(read & (day >= min(FIRST_DAYS, len(day) // 4)))
+    day, missing = np.arange(len(read)), exponential_mean(1.0 * np.isnan(site.precip_mm), RECENT_DAYS)
+    days = _enough(read & (missing < RECENTLY_MISSING) & (day >= min(FIRST_DAYS, len(day) // 4)))
     if np.ptp(site.theta[days]) == 0:
         raise SiteDeclined(
             Reason(Doubt.CONSTANT, "The water content never varies, so the sensor is probably not working.")
@@ -206,10 +209,12 @@ def fit_response(site: Site, steps: Ints = NO_STEPS) -> Response:
     changed = np.array([_terms((other - usual) / scale, start, forcing) @ weights for other in with_less])
     sensitivity = (changed - expected) / np.log(LESS)
     expected += np.mean(theta - expected[days])
+    swing = theta.std()
+    margin = MARGIN * swing
     return Response(
-        expected=expected.clip(theta.min(), theta.max()),
+        expected=expected.clip(theta.min() - margin, theta.max() + margin).clip(0, 1),
         scored=read & (doubt < UNKNOWABLE),
-        doubt=doubt * theta.std(),
+        doubt=doubt * swing,
         spread=_spread(z, forcing, days, errors),
         nse=float(1 - errors @ errors / (readings @ readings + 1e-12)),
         sensitivity=sensitivity,
