@@ -402,3 +402,5 @@ def test_a_jump_that_the_event_explains_does_not_cut_the_retention_comparison_sh
     assert found.verdict.state is State.RESILIENT
     assert all(span.start < span.end for span in found.curve.spans.values())
     assert found.curve.spans["Final year"].end == loam.dates[-1]
+    assert np.nanmax(abs(found.correction)) > 0.02  # as `check` has it
+    assert np.nanmax(abs(found.of_soil - found.site.theta)) < 0.005  # as the traits see it

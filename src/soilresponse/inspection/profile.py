@@ -165,14 +165,15 @@ class Profile:
                 found[term.date, term.kind] = unsized if term.kind is Kind.MANAGED else one
         return [found[key] for key in sorted(found)]
 
-    def homogenised(self, k: int) -> Floats:
+    def homogenised(self, k: int, left_in: Sequence[np.datetime64] = ()) -> Floats:
         """Sensor k's readings without its probable jumps and settling, and their 95 % interval, as rows.
 
         They are on the scale of the latest sensor. The interval also allows for the less probable jumps.
+        Breaks on the dates `left_in` are not taken out.
         """
         own = self.sensors[k]
         (probability, size, variance), days = self.posterior, len(own.site.dates)
-        counted = size * (probability > 0.5)
+        counted = size * ((probability > 0.5) & ~np.isin(self.dates, np.array(left_in, "datetime64[D]")))
         unsure = probability * variance + np.minimum(probability, 1 - probability) * size**2
         steps, added, doubt = np.zeros((2, days + 1)), np.zeros(days), np.zeros(days)
         for n in np.flatnonzero(probability > 0.01):

@@ -149,7 +149,7 @@ def _hover_texts(maps: xr.Dataset, name: str) -> NDArray[Any]:
 def _colouring(values: xr.DataArray, label: str) -> fig.Trace:
     """The colours, with their key above the map, which leaves a phone's whole width to it."""
     bar = {"orientation": "h", "y": 1, "yanchor": "bottom", "thickness": 12, "outlinewidth": 0}
-    bar |= {"title": {"text": fig.plain(label), "side": "top"}, "tickangle": 0, "xpad": 0, "ypad": 4}
+    bar |= {"title": {"text": fig.plain(label), "side": "top"}, "tickangle": 0, "xpad": 0, "ypad": 8}
     bar |= {"lenmode": "pixels", "len": 280, "tickfont": {"size": 11}}
     if "flag_meanings" in values.attrs:
         names = flag_names(values)

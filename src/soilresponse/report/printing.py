@@ -226,7 +226,10 @@ def _colour_bar(panel: Axes, asked: dict[str, Any]) -> ScalarMappable:
         else LinearSegmentedColormap.from_list("", [(at, _colour(color)) for at, color in stops])
     )
     colours = ScalarMappable(Normalize(asked["cmin"], asked["cmax"]), ramp)
-    drawn = panel.figure.colorbar(colours, ax=panel, label=_text(bar.get("title", {}).get("text", "")))
+    beside = panel.inset_axes(
+        (1.03, 0, 0.04, 1)
+    )  # so that it stays with a map that is narrower than the page
+    drawn = panel.figure.colorbar(colours, beside, label=_text(bar.get("title", {}).get("text", "")))
     if "tickvals" in bar:
         drawn.set_ticks(bar["tickvals"], labels=list(map(_text, bar["ticktext"])))
     return colours

@@ -91,7 +91,8 @@ def _profile(
             _require_enough(own, before, event)
             verdict = replace(verdict, **describe.prior_trend(own, bias, before))
             others = sorted(_other_shifts(evidence, k), key=lambda one: one.date)
-            found = replace(found, overruled=[one.date for one in others if not one.probable])
+            if overruled := [one.date for one in others if not one.probable]:
+                found = replace(found, overruled=overruled, of_soil=profile.homogenised(k, overruled)[0])
             verdict = _judged(replace(found, verdict=verdict), evidence, k, others, min_change)
         except SiteDeclined as declined:
             verdict = replace(verdict, reasons=declined.reasons)

@@ -49,7 +49,7 @@ class Finding(StrEnum):
 
     DRIER = "drier"
     WETTER = "wetter"
-    NONE = "no shift found"
+    NONE = "no shift found in the network's mean"
     UNTESTED = "not tested"
 
 

@@ -95,7 +95,8 @@ def changes(assessment: Assessment, question: Question) -> Iterator[Change]:
     site, verdict, periods = assessment.site, assessment.verdict, assessment.periods
     if not assessment.homogenised.size or not periods.start.size or np.isnat(verdict.event_start):
         return
-    theta = np.where(np.isfinite(site.theta), 100 * assessment.homogenised[0], np.nan)
+    corrected = assessment.homogenised[0] if assessment.of_soil is None else assessment.of_soil
+    theta = np.where(np.isfinite(site.theta), 100 * corrected, np.nan)
     starts, stops = (np.searchsorted(site.dates, days) for days in (periods.start, periods.end + DAY))
     years = list(map(slice, starts, stops, strict=True))
     read = np.array([np.isfinite(theta[year]).sum() for year in years])

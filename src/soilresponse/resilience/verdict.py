@@ -123,6 +123,9 @@ class Assessment:
     breaks: Sequence[Break] = ()
     overruled: Sequence[np.datetime64] = ()  # the dates of those that the event explains better
     homogenised: Floats = field(default_factory=lambda: np.empty((3, 0)))  # and its 95 % interval, as rows
+    of_soil: Floats | None = (
+        None  # the first of those rows with the overruled breaks left in, if there are any
+    )
     curve: CurveComparison | None = None  # where the site has suction
 
     @property
