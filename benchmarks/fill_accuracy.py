@@ -12,14 +12,14 @@ import pandas as pd
 import soilresponse as sr
 from soilresponse.inspection.flags import clean
 from soilresponse.metrics import nse
-from soilresponse.records import to_sites, to_stations
+from soilresponse.records import DAY, to_sites, to_stations
 from soilresponse.response.fill import fill_site, fill_station
 from soilresponse.response.model import fit_response
 
 GAPS = {
     "every fourth year": lambda dates: dates.astype("datetime64[Y]").astype(int) % 4 == 1,
     "30 days": lambda dates: dates.astype(int) // 30 % 11 == 0,
-    "last year": lambda dates: dates > dates[-1] - 365,
+    "last year": lambda dates: dates > dates[-1] - 365 * DAY,
 }
 LEAST_READINGS, LEAST_WITHHELD = 1500, 100
 
