@@ -19,13 +19,15 @@ from threadpoolctl import threadpool_limits
 
 import soilresponse as sr
 from soilresponse.inspection.station import Inspection
-from soilresponse.records import to_records, to_sites
+from soilresponse.records import to_records, to_sites, to_stations
 
-EVENT, ROUNDS, GRID_ROWS = 2018, 3, 8
+EVENT, ROUNDS, GRID_ROWS = 2018, 3, 12
 
 
 def ten_years(folder):
-    sites = to_sites(sr.read(folder).sel(time=slice("2013", "2022")))
+    """The full series of every third station."""
+    stations = to_stations(to_sites(sr.read(folder).sel(time=slice("2013", "2022"))))
+    sites = [site for station in stations[2::3] for site in station.sites]
     return [site for site in sites if len(site.dates) > 3600 and np.isfinite(site.theta).sum() > 1800]
 
 
@@ -48,7 +50,7 @@ def jobs(data):
         records = to_records(sites)
         yield name, sites, 1, lambda records=records: sr.assess_resilience(records, event=EVENT).tables()
     grid = as_grid(lone)
-    yield "pixels", lone, GRID_ROWS, lambda: sr.grid_resilience(grid, event=EVENT, workers=1)
+    yield "pixels", lone, GRID_ROWS, lambda: sr.grid_resilience(grid, event=EVENT, workers=1, progress=False)
 
 
 def cpu_ms(work, *given):

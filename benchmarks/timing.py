@@ -29,7 +29,7 @@ COMMANDS = {
     "auv": ("auv --out out", "auv:autoencoder_values"),
     "retention": ("retention --out out", "retention:retention_curves"),
 }
-SIZES = ("first", "1x10", "1x100", "60x10", "600x10", "60x100", "600x100")
+SIZES = ("first", "1x10", "1x100", "60x10", "600x10")
 START_SIZE, START_LIMIT = "2x10", 180  # for runs that compile, in seconds; auv refuses a single site
 SIMULATE = """
 import os, sys, pandas as pd

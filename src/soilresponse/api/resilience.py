@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from soilresponse.api.inputs import Data, read
 from soilresponse.api.resilience_options import (
@@ -18,7 +19,6 @@ from soilresponse.api.resilience_options import (
 )
 from soilresponse.api.resilience_result import Resilience
 from soilresponse.api.result import require_water_content
-from soilresponse.compiled import side_by_side
 from soilresponse.errors import InputError
 from soilresponse.inspection.flags import clean
 from soilresponse.io.output import Run
@@ -152,10 +152,10 @@ def assess_resilience(
     notes = ["--event takes the place of the sites' own `event`."] if overruled else []
     run = Run.on(records, "resilience", options, seed)
     if method == "default":
-        found = side_by_side(
-            lambda station: assess_station(station, at_station[station], check=check, min_change=min_change),
-            stations,
-        )
+        with threadpool_limits(1, "blas"):  # the steps are too small to gain from any threads
+            found = [
+                assess_station(one, at_station[one], check=check, min_change=min_change) for one in stations
+            ]
         assessments, by_question = [], list(zip(*found, strict=True))
         for answers in by_question:
             by_name = {one.site.name: one for answer in answers for one in answer.sensors}

@@ -109,7 +109,7 @@ class Evidence:
 
     def explained(self, k: int, *kinds: Kind) -> Floats:
         """What the terms of these kinds add to the residuals of sensor k, on (fit, quarter)."""
-        used = [kind in kinds for kind in self.profile.kinds]
+        used = np.array([kind in kinds for kind in self.profile.kinds.tolist()])
         return self._added @ (self.profile.columns[self.profile.rows[k]] * used).T
 
     @cached_property
