@@ -19,6 +19,7 @@ from pathlib import Path
 # The command's words, and the function in `soilresponse.api` that does its work.
 COMMANDS = {
     "read": ("read --out out.csv", "inputs:read"),
+    "init": ("init --out network.toml", "inputs:draft_network"),
     "check": ("check --out out", "check:check"),
     "resilience": ("resilience --event 2018 --out out", "resilience:assess_resilience"),
     "stl-nn": ("resilience --event 2018 --method stl-nn --out out", "resilience:assess_resilience"),

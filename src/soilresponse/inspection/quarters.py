@@ -15,7 +15,9 @@ from soilresponse.response.model import Response
 FEWEST_SHARE = 0.15  # a quarter with under this share of the usual number of scored days is left out
 LEAST_SCATTER = 0.002  # of the mean reading: no sensor is taken to be steadier
 
-_QUARTERS = np.arange("0000-01", "3000-01", 3 * MONTH, "datetime64[M]").astype("datetime64[D]").view(np.int64)
+_QUARTERS = (
+    np.arange("0000-01", "3000-01", 3 * MONTH, dtype="datetime64[M]").astype("datetime64[D]").view(np.int64)
+)
 
 
 def in_years(dates: Dates | np.datetime64) -> Any:

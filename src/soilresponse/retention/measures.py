@@ -6,7 +6,7 @@ Days of one dry spell are much alike, so intervals come from leaving out whole b
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import batched, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -179,14 +179,15 @@ def _jackknife(pairs: Pairs, design: Floats, *, block_days: int) -> tuple[Floats
     """The coefficients of water content on the design, and the same without each block of days."""
     starts = np.flatnonzero(np.diff(pairs.dates.astype(np.int64) // block_days)) + 1
     table = np.column_stack([design, pairs.theta])
-    products = np.array([table[a:b].T @ table[a:b] for a, b in pairwise([0, *starts, len(table)])])
-    grams, moments = products[:, :-1, :-1], products[:, :-1, -1]
-    gram, moment = grams.sum(axis=0) + 1e-9 * np.eye(design.shape[1]), moments.sum(axis=0)
-    whole = np.linalg.solve(gram, moment)
-    # As changes, so that a coefficient which only one block knows stays where it is without that block.
-    misfit = grams @ whole - moments + 1e-9 * whole
-    changes = np.linalg.solve(gram - grams, misfit[..., None])[..., 0]
-    return whole, whole + changes
+    gram = design.T @ design + 1e-9 * np.eye(design.shape[1])
+    whole, changes = np.linalg.solve(gram, design.T @ pairs.theta), []
+    for blocks in batched(pairwise([0, *starts, len(table)]), 32, strict=False):  # to save memory
+        products = np.array([table[a:b].T @ table[a:b] for a, b in blocks])
+        grams, moments = products[:, :-1, :-1], products[:, :-1, -1]
+        # As changes, so that a coefficient which only one block knows stays where it is without that block.
+        misfit = grams @ whole - moments + 1e-9 * whole
+        changes.append(np.linalg.solve(gram - grams, misfit[..., None])[..., 0])
+    return whole, whole + np.concatenate(changes)
 
 
 def _estimate(coefficients: Floats, replicates: Floats, *, weights: Floats) -> Estimate:
