@@ -7,17 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from soilresponse.periods import split
 from soilresponse.physics.stores import climatic_anomaly
-from soilresponse.records import MONTH, YEAR_DAYS, Dates, Floats, Ints, Site
+from soilresponse.records import YEAR_DAYS, Dates, Floats, Ints, Site
 from soilresponse.response.model import Response
 
 # By judgement:
 FEWEST_SHARE = 0.15  # a quarter with under this share of the usual number of scored days is left out
 LEAST_SCATTER = 0.002  # of the mean reading: no sensor is taken to be steadier
-
-_QUARTERS = (
-    np.arange("0000-01", "3000-01", 3 * MONTH, dtype="datetime64[M]").astype("datetime64[D]").view(np.int64)
-)
 
 
 def in_years(dates: Dates | np.datetime64) -> Any:
@@ -27,10 +24,8 @@ def in_years(dates: Dates | np.datetime64) -> Any:
 
 def quarter_of(dates: Dates) -> Ints:
     """The number since 1970 of the quarter of each date. The dates are in order."""
-    days = dates.view(np.int64)
-    first, last = _QUARTERS.searchsorted(days[[0, -1]], "right")
-    starts = days.searchsorted(_QUARTERS[first - 1 : last + 1])
-    return (np.arange(first - 1, last) - 4 * 1970).repeat(starts[1:] - starts[:-1])
+    quarter, edges = split(dates, 1, 3)
+    return quarter + edges[0].astype("datetime64[M]").astype(int) // 3
 
 
 def as_date(years: float) -> np.datetime64:

@@ -30,6 +30,7 @@ from soilresponse.report.resilience_panels import (
     Answer,
     break_table,
     interval,
+    sensor_columns,
     site_panel,
     station_panel,
 )
@@ -211,15 +212,7 @@ def _sensor_table(summary: pd.DataFrame, unit: str) -> Table:
     )
     caption = "Click a heading to sort, or a row to see the site and the reason for its verdict."
     columns: dict[str, str | tuple[str, str]] = {
-        "name": "Site",
-        "state": "Verdict",
-        "cause": "Cause",
-        "probability": "Probability",
-        "event": "Event",
-        "drift": (f"Drift ({unit})", "+.1f"),
-        "interval": "95 % interval",
-        "amplitude": (f"Amplitude ({unit})", ".1f"),
-        "detection_limit": (f"Detection limit ({unit})", ".1f"),
+        **sensor_columns(unit, without=("depth_cm",)),
         "q_value": ("q", P_VALUE),
         "nse": "NSE",
         "broken": "Break in record",

@@ -69,16 +69,7 @@ class Answer:
         """Each station's sensors from the top down, by the `name_key` of the station."""
         rows = self.sensor_rows.sort_values("depth_cm", kind="stable")
         rows = rows.assign(of=rows["station"].map(name_key), interval=interval(rows, "drift"))
-        columns: Columns = {
-            "name": "Site",
-            "depth_cm": ("Depth (cm)", "g"),
-            "state": "Verdict",
-            "cause": "Cause",
-            "probability": "Probability",
-            "drift": (f"Drift ({self.unit})", "+.1f"),
-            "interval": "95 % interval",
-            "detection_limit": (f"Detection limit ({self.unit})", ".1f"),
-        }
+        columns = sensor_columns(self.unit, without=("event", "amplitude"))
         caption = "Click a row to see that sensor's readings and the reason for its verdict."
         return Table(rows, columns, caption=caption, tones=TONES).by("of")
 
@@ -97,6 +88,23 @@ class Answer:
         """The summary, with the name of each sensor's panel as `site`."""
         summary = self.table("summary")
         return summary.assign(name=summary["site"], site=summary["site"] + self.tag)
+
+
+def sensor_columns(unit: str, without: Sequence[str]) -> Columns:
+    """The headings that the tables of sensors share, in their order."""
+    columns: Columns = {
+        "name": "Site",
+        "depth_cm": ("Depth (cm)", "g"),
+        "state": "Verdict",
+        "cause": "Cause",
+        "probability": "Probability",
+        "event": "Event",
+        "drift": (f"Drift ({unit})", "+.1f"),
+        "interval": "95 % interval",
+        "amplitude": (f"Amplitude ({unit})", ".1f"),
+        "detection_limit": (f"Detection limit ({unit})", ".1f"),
+    }
+    return {key: shown for key, shown in columns.items() if key not in without}
 
 
 def _depth(one: Assessment) -> float:

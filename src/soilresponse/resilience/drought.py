@@ -71,8 +71,9 @@ def _worst_by_year(site: Site, question: Question, anomaly: Floats) -> tuple[Dat
     """The years' edges and their largest anomaly. A half-year belongs to the year that holds its middle."""
     year, edges = split(site.dates, first_month(question.year_start, site.lat))
     centred = anomaly[DROUGHT_DAYS // 2 :]
-    padded = np.append(np.fmax(centred, -np.inf), np.full(len(anomaly) - len(centred), -np.inf))
-    return edges, np.maximum.reduceat(padded, np.searchsorted(year, np.arange(len(edges) - 1)))
+    worst = np.full(len(edges) - 1, -np.inf)
+    np.fmax.at(worst, year[: len(centred)], centred)
+    return edges, worst
 
 
 def _years_around(site: Site, edges: Dates) -> tuple[Floats, Floats]:
@@ -104,11 +105,11 @@ def find_event(site: Site, question: Question) -> Span:
 
 def severity(site: Site, event: Span, anomaly: Floats) -> dict[str, Any]:
     """The event's largest 30-day deficit, and the peak of `anomaly` in the half-years centred on it."""
-    first, stop = np.searchsorted(site.dates, [event.start, event.end + DAY])
-    later = np.searchsorted(site.dates, np.array([event.start, event.end + DAY]) + DROUGHT_DAYS // 2 * DAY)
+    later = Span(*(day + DROUGHT_DAYS // 2 * DAY for day in event))
+    deficits = climatic_deficit(site)[event.holds(site.dates)]
     return {
-        "event_deficit_mm": float(np.fmax.reduce(climatic_deficit(site)[first:stop], initial=np.nan)),
-        "event_severity": float(np.fmax.reduce(anomaly[slice(*later)], initial=np.nan)),
+        "event_deficit_mm": float(np.fmax.reduce(deficits, initial=np.nan)),
+        "event_severity": float(np.fmax.reduce(anomaly[later.holds(site.dates)], initial=np.nan)),
     }
 
 
